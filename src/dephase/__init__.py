@@ -1,0 +1,1 @@
+"""Fast, exact tests of general relativity with gravitational waves."""

@@ -1,0 +1,1 @@
+"""Evidences, forecasts and their results."""

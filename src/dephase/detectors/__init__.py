@@ -1,0 +1,1 @@
+"""Detector responses, noise and data."""

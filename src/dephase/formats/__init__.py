@@ -1,0 +1,1 @@
+"""Files that dephase reads and writes."""

@@ -1,0 +1,1 @@
+"""Full-grid, compressed and marginalised likelihoods."""

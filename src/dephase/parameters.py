@@ -1,0 +1,137 @@
+"""Names, units and labels of every parameter, and conversions between mass and spin parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf, pi
+from typing import Any
+
+import numpy as np
+
+from dephase.errors import InputError
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One row of the table: LaTeX label (without dollars), unit, physical range and other codes' names."""
+
+    label: str
+    unit: str = ""
+    minimum: float = -inf
+    maximum: float = inf
+    aliases: tuple[str, ...] = ()
+
+
+#: dchi name -> (n, twice the post-Newtonian order; whether the term multiplies ln v).
+POST_NEWTONIAN = {
+    "dchi_minus2": (-2, False),
+    "dchi_minus1": (-1, False),
+    **{f"dchi_{n}": (n, False) for n in range(5)},
+    "dchi_5l": (5, True),
+    "dchi_6": (6, False),
+    "dchi_6l": (6, True),
+    "dchi_7": (7, False),
+}
+MERGER_RINGDOWN = ("dbeta_2", "dbeta_3", "dalpha_2", "dalpha_3", "dalpha_4", "dalpha_5")
+#: ppE name -> b in δΨ = β u^b. b = 0 is a constant phase.
+PPE = {f"ppe_{b}".replace("-", "minus"): b for b in range(-7, 3) if b != 0}
+#: Dispersion name -> α in E² = p² + A_α p^α. α = 2 is a constant delay.
+DISPERSION = {f"dispersion_{a:g}".replace(".", "p"): a for a in (0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 3.5, 4.0)}
+DEVIATIONS = (*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION)
+
+MASS_SCALES = ("mass_1", "mass_2", "total_mass", "chirp_mass")
+MASS_RATIOS = ("mass_ratio", "inverse_mass_ratio", "symmetric_mass_ratio")
+MASSES = (*MASS_SCALES, *MASS_RATIOS)
+
+
+def _generation_row(name: str) -> Parameter:
+    family, index = name.split("_")
+    symbol = {"dchi": r"\chi", "dbeta": r"\beta", "dalpha": r"\alpha"}[family]
+    aliases = (family + index, family + index.capitalize(), f"{family}_{index.capitalize()}")
+    return Parameter(rf"\delta{symbol}_{{{index.replace('minus', '-')}}}", aliases=tuple(sorted(set(aliases) - {name})))
+
+
+PARAMETERS: dict[str, Parameter] = {
+    "mass_1": Parameter("m_1", "M_sun", 0, inf, ("m1", "mass1")),
+    "mass_2": Parameter("m_2", "M_sun", 0, inf, ("m2", "mass2")),
+    "total_mass": Parameter("M", "M_sun", 0, inf, ("mtotal",)),
+    "chirp_mass": Parameter(r"\mathcal{M}", "M_sun", 0, inf, ("mc", "mchirp")),
+    "mass_ratio": Parameter("q", "", 0, 1, ("q",)),
+    "inverse_mass_ratio": Parameter("1/q", "", 1, inf),
+    "symmetric_mass_ratio": Parameter(r"\eta", "", 0, 0.25, ("eta",)),
+    "chi_1": Parameter(r"\chi_1", "", -1, 1, ("a1z", "spin1z", "chi1")),
+    "chi_2": Parameter(r"\chi_2", "", -1, 1, ("a2z", "spin2z", "chi2")),
+    "chi_eff": Parameter(r"\chi_\mathrm{eff}", "", -1, 1),
+    "luminosity_distance": Parameter("d_L", "Mpc", 0, inf, ("dist", "distance")),
+    "theta_jn": Parameter(r"\theta_{JN}", "rad", 0, pi, ("inclination",)),
+    "psi": Parameter(r"\psi", "rad", aliases=("polarization", "polarisation")),
+    "phase": Parameter(r"\phi", "rad", aliases=("coa_phase",)),
+    "ra": Parameter(r"\mathrm{RA}", "rad", aliases=("right_ascension",)),
+    "dec": Parameter(r"\mathrm{Dec}", "rad", -pi / 2, pi / 2, ("declination",)),
+    "geocent_time": Parameter("t_c", "s", aliases=("time", "tc")),
+    "ecliptic_longitude": Parameter(r"\lambda", "rad"),
+    "ecliptic_latitude": Parameter(r"\beta", "rad", -pi / 2, pi / 2),
+    "barycentre_time": Parameter("t_c", "s"),
+    "snr": Parameter(r"\rho", "", 0, inf),
+    "log_likelihood": Parameter(r"\ln L", aliases=("logl",)),
+    **{name: _generation_row(name) for name in (*POST_NEWTONIAN, *MERGER_RINGDOWN)},
+    **{name: Parameter(rf"\beta_{{{b}}}") for name, b in PPE.items()},
+    **{name: Parameter(rf"\delta\phi_{{{alpha:g}}}") for name, alpha in DISPERSION.items()},
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The names that a kind of detector gives to the sky position and the time of merger."""
+
+    longitude: str
+    latitude: str
+    time: str
+
+
+GEOCENTRE = Frame("ra", "dec", "geocent_time")
+BARYCENTRE = Frame("ecliptic_longitude", "ecliptic_latitude", "barycentre_time")
+
+
+def per_chirp_mass(name: str, mass_ratio: Any) -> Any:
+    """A mass scale in units of the chirp mass, from m₁ = Mc (1 + q)^⅕ q^-⅗ with q = m₂/m₁ ≤ 1."""
+    primary = (1 + mass_ratio) ** 0.2 * mass_ratio**-0.6
+    scales = {"mass_1": 1, "mass_2": mass_ratio, "total_mass": 1 + mass_ratio, "chirp_mass": 1 / primary}
+    return primary * scales[name]
+
+
+def derived(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Add every mass parameter and chi_eff to values that hold chirp_mass, mass_ratio, chi_1 and chi_2."""
+    q = values["mass_ratio"]
+    return {
+        **values,
+        **{name: values["chirp_mass"] * per_chirp_mass(name, q) for name in ("mass_1", "mass_2", "total_mass")},
+        "inverse_mass_ratio": 1 / q,
+        "symmetric_mass_ratio": q / (1 + q) ** 2,
+        "chi_eff": (values["chi_1"] + q * values["chi_2"]) / (1 + q),
+    }
+
+
+def ratio_from(name: str, value: Any) -> Any:
+    """q = m₂/m₁ ≤ 1 from any of the three mass ratios."""
+    if name == "symmetric_mass_ratio":
+        if np.any(np.asarray(value) > 0.25 + 1e-12):
+            raise InputError(f"symmetric_mass_ratio cannot exceed 0.25, but is {np.max(value):g}")
+        asymmetry = np.sqrt(np.maximum(1 - 4 * np.asarray(value), 0))
+        return (1 - asymmetry) / (1 + asymmetry)
+    return value if name == "mass_ratio" else 1 / value
+
+
+def chirp_mass_and_ratio(values: Mapping[str, Any]) -> tuple[Any, Any]:
+    """(Mc, q) from mass_1 and mass_2 in either order, or from one mass and one mass ratio."""
+    scales = [name for name in MASS_SCALES if name in values]
+    ratios = [name for name in MASS_RATIOS if name in values]
+    if scales and ratios:
+        q = ratio_from(ratios[0], values[ratios[0]])
+        return values[scales[-1]] / per_chirp_mass(scales[-1], q), q
+    if "mass_1" in values and "mass_2" in values:
+        heavy, light = np.maximum(values["mass_1"], values["mass_2"]), np.minimum(values["mass_1"], values["mass_2"])
+        return heavy / per_chirp_mass("mass_1", light / heavy), light / heavy
+    raise InputError(
+        "give mass_1 and mass_2, or one mass (chirp_mass, total_mass, mass_1, mass_2) and one ratio "
+        f"({', '.join(MASS_RATIOS)}); found {', '.join(scales + ratios) or 'no mass'}"
+    )

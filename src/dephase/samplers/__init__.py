@@ -1,0 +1,1 @@
+"""Integrators of a log-density. They know no waveforms."""

@@ -1,0 +1,1 @@
+"""Statistics of samples and evidences. They know no waveforms."""

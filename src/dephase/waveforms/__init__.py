@@ -1,0 +1,1 @@
+"""Amplitude, phase and time of the dominant harmonic, with deviations from GR."""
