@@ -1,1 +1,43 @@
 """Fast, exact tests of general relativity with gravitational waves."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `dephase --help` loads neither NumPy nor JAX.
+_HOMES = {
+    "TaylorF2": "waveforms.model",
+    "IMRPhenomD": "waveforms.model",
+    "PostNewtonian": "waveforms.deviations",
+    "MergerRingdown": "waveforms.deviations",
+    "PPE": "waveforms.deviations",
+    "Dispersion": "waveforms.deviations",
+    "PhaseTerm": "waveforms.deviations",
+    "Cosmology": "cosmology",
+    "network": "detectors.ground",
+    "LISA": "detectors.space",
+    "Taiji": "detectors.space",
+    "Prior": "priors",
+    "inject": "analysis.injection",
+    "forecast": "analysis.forecast",
+    "run": "analysis.run",
+    "load_study": "study",
+    "save_result": "formats.results",
+    "load_result": "formats.results",
+    "read_posterior": "formats.posteriors",
+    "principal_components": "stats.pca",
+    "InputError": "errors",
+    "ComputationError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dephase' has no attribute {name!r}")
+    return getattr(import_module(f"dephase.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

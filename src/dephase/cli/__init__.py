@@ -1,0 +1,25 @@
+"""The ``dephase`` command: arguments in, exit code out. Commands import what they need when they run."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from dephase.errors import ComputationError, InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit with 0, with 2 for bad input, or with 1 for a failed computation."""
+    # The matrices here are small: idle BLAS threads would spin and cost CPU. They read this once, when NumPy loads.
+    for library in ("OPENBLAS", "OMP", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    from dephase.cli.app import app
+
+    try:
+        app(args=arguments, prog_name="dephase")
+    except Exception as error:
+        if os.environ.get("DEPHASE_TRACEBACK"):
+            raise
+        expected = isinstance(error, InputError | ComputationError | OSError)
+        message = error if expected else f"{error!r} (unexpected: set DEPHASE_TRACEBACK=1 to see where)"
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
