@@ -5,6 +5,7 @@ Each is drawn in inches straight on the figure, with hand-placed ticks: 36 real 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from matplotlib.collections import LineCollection, PathCollection, PolyCollectio
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
 
 from dephase.parameters import DEVIATIONS
 from dephase.report.figures import COLOURS, GR_COLOUR, TRUTH_COLOUR, label, plain
@@ -67,14 +67,17 @@ class _Scale:
     def __call__(self, value: Any) -> Any:
         return (value - self.low) / (self.high - self.low)
 
-    def ticks(self, most: int) -> tuple[list[tuple[float, str]], str]:
-        """Positions and texts, and the offset that was taken off the texts to keep them short."""
-        values = MaxNLocator(most, steps=[1, 2, 4, 5, 10]).tick_values(self.low, self.high)
-        inside = [value for value in values if 0.04 < self(value) < 0.96]
-        offset = inside[0] if inside and abs(inside[0]) > 1e3 * (self.high - self.low) else 0.0
-        texts = [f"{value - offset:.5g}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−") for value in inside]
-        suffix = f"\n{'−' if offset > 0 else '+'} {abs(offset):.14g}" if offset else ""
-        return [(self(value), text) for value, text in zip(inside, texts, strict=True)], suffix
+    def ticks(self, fewest: int) -> tuple[list[tuple[float, str]], str]:
+        """Positions and texts at the widest round step that fits, and any offset taken off to keep the texts short."""
+        span = self.high - self.low
+        for step in 10 ** np.floor(np.log10(span)) * np.array([5, 4, 2, 1, 0.5, 0.4, 0.2, 0.1]):
+            steps = range(ceil((self.low + 0.04 * span) / step), floor((self.high - 0.04 * span) / step) + 1)
+            if len(steps) >= fewest:
+                break
+        offset = steps[0] if abs(self.low) > 1e3 * span else 0
+        texts = [f"{(n - offset) * step:.6g}".replace("e-0", "e-").replace("e+0", "e") for n in steps]
+        suffix = f"\n{'−' if offset > 0 else '+'} {abs(offset) * step:.15g}" if offset else ""
+        return [(self(n * step), text.replace("-", "−")) for n, text in zip(steps, texts, strict=True)], suffix
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray | None, levels: Sequence[float]) -> np.ndarray:
@@ -92,7 +95,7 @@ def _density(coordinates: Sequence[np.ndarray], weights: np.ndarray | None) -> n
     counts, _ = np.histogramdd(points.T, _BINS, [(0, 1)] * dimension, weights=weights)
     effective = points.shape[1] if weights is None else weights.sum() ** 2 / (weights**2).sum()
     spread = np.atleast_2d(np.cov(np.clip(points, 0, 1), aweights=weights, ddof=0)) * _BINS**2
-    covariance = 0.5 * effective ** (-2 / (dimension + 4)) * spread + 0.3 * np.eye(dimension)
+    covariance = 0.7 * effective ** (-2 / (dimension + 4)) * spread + 0.3 * np.eye(dimension)
     shape, axes = (2 * _BINS,) * dimension, tuple(range(dimension))
     waves = 2 * np.pi * np.array(np.meshgrid(*[np.fft.fftfreq(2 * _BINS)] * dimension, indexing="ij"))
     kernel = np.exp(-0.5 * np.einsum("i...,ij,j...->...", waves, covariance, waves))
@@ -135,8 +138,8 @@ def corner(
 ) -> Figure:
     """Marginal posteriors, and the 50% and 90% regions of each pair.
 
-    GR is marked at zero for the names in ``gr`` (by default every deviation), and ``truth`` as the injection. ``others``
-    maps a legend to further (samples, weights), drawn as outlines wherever they have the parameters.
+    GR is marked at zero for the names in ``gr`` (by default every deviation), and ``truth`` as the injection.
+    ``others`` maps a legend to further (samples, weights), drawn as outlines wherever they have the parameters.
     """
     names = list(names or samples)
     clouds = {legend: (samples, weights), **(others or {})}
@@ -182,14 +185,14 @@ def corner(
         sheet.key(max(margin + pitch + 0.1, size - 2.6), size - 0.35 - 0.25 * row, *key)
     frames = [origin + side * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) for origin in corners.values()]
     for index, name in enumerate(names):
-        ticks, suffix = scales[name].ticks(4 if pitch > 1.2 else 3)
+        ticks, suffix = scales[name].ticks(3 if pitch > 1.2 else 2)
         x, y = corners[name, name]
         sheet.text(x + side / 2, 0.25, label(name) + suffix)
         for position, text in ticks:
-            frames.append(np.array([[0, 0], [0, -0.04]]) + (x + side * position, margin))
+            frames.append(np.add([[0, 0], [0, -0.04]], (x + side * position, margin)))
             sheet.text(x + side * position + 0.05, margin - 0.06, text, 8, rotation=45, ha="right", va="top")
             if index:
-                frames.append(np.array([[0, 0], [-0.04, 0]]) + (margin, y + side * position))
+                frames.append(np.add([[0, 0], [-0.04, 0]], (margin, y + side * position)))
                 sheet.text(margin - 0.07, y + side * position, text, 8, ha="right")
         if index:
             sheet.text(0.22, y + side / 2, label(name) + suffix, rotation=90)
@@ -204,7 +207,7 @@ def violins(
     weights: np.ndarray | None = None,
     truth: Mapping[str, float] | None = None,
 ) -> Figure:
-    """One violin for each deviation or component, on its own scale, with the median, the 90% interval and GR at zero."""
+    """A violin for each deviation or component, on its own scale, with its median, 90% interval and GR at zero."""
     names = list(names or samples)
     pitch, bottom, height, left = float(np.clip(9.5 / len(names), 1.05, 1.8)), 0.45, 2.6, 0.55
     sheet = _Sheet(max(pitch * len(names) + 0.15, 2.6), bottom + height + 0.45)
@@ -224,7 +227,7 @@ def violins(
         middle = start + half
         intervals += [[(middle, low), (middle, high)], [(middle - 0.07, median), (middle + 0.07, median)]]
         frames.append([(start, bottom), (start, bottom + height)])
-        ticks, suffix = scale.ticks(5)
+        ticks, suffix = scale.ticks(4)
         for position, text in ticks:
             frames.append([(start - 0.04, bottom + height * position), (start, bottom + height * position)])
             sheet.text(start - 0.06, bottom + height * position, text, 8, ha="right")
