@@ -1,0 +1,149 @@
+"""A deviation across events: one value shared by all, or values drawn from a Gaussian population.
+
+Both work from each event's likelihood, with its own prior divided out, and use flat priors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dephase.errors import InputError
+from dephase.stats.marginal import MarginalLikelihood
+from dephase.stats.summary import summarise
+
+#: Grids close in on the region where the posterior is within this many nats of its peak.
+_DEPTH = 14.0
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A posterior of one variable, as the mass of each cell of a grid."""
+
+    edges: np.ndarray  # (n + 1,)
+    masses: np.ndarray  # (n,), summing to one
+
+    @property
+    def centres(self) -> np.ndarray:
+        return _centres(self.edges)
+
+    @property
+    def density(self) -> np.ndarray:
+        return self.masses / np.diff(self.edges)
+
+    def fraction_below(self, point: float) -> float:
+        return float(np.interp(point, self.edges, np.cumsum([0, *self.masses])))
+
+    def summary(self) -> dict[str, float]:
+        """{median, std, q05, q90, q95}; q90 is the 90% upper limit of a spread."""
+        found = np.interp([0.5, 0.05, 0.9, 0.95], np.cumsum([0, *self.masses]), self.edges).tolist()
+        std = summarise(self.centres, self.masses)["std"]
+        return {**dict(zip(("median", "q05", "q90", "q95"), found, strict=True)), "std": std}
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The posterior of the mean μ and spread σ of a Gaussian population. GR is μ = σ = 0."""
+
+    mean: Curve
+    spread: Curve
+    density: np.ndarray  # (means, spreads), on the cells of the two curves
+    gr_credible_level: float  # posterior mass at a higher density than GR's; near 1 if GR is excluded
+    truncation: tuple[float, float]  # the population is cut to this range and normalised in it
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "mean": self.mean.summary(),
+            "spread": self.spread.summary(),
+            "gr_credible_level": self.gr_credible_level,
+            "truncation": [edge if np.isfinite(edge) else None for edge in self.truncation],
+        }
+
+
+def known_range(events: Sequence[MarginalLikelihood]) -> tuple[float, float]:
+    """The range in which every likelihood is known: inside each prior edge that cuts one."""
+    low, high = max(event.known_range[0] for event in events), min(event.known_range[1] for event in events)
+    if low >= high:
+        raise InputError("the events' priors cut their posteriors and have no range in common")
+    return low, high
+
+
+def shared_deviation(events: Sequence[MarginalLikelihood]) -> Curve:
+    """p(δ) ∝ Π Lᵢ(δ)."""
+    edges = _pooled_edges(events)
+    for _ in range(2):
+        (kept,) = _occupied(sum((event(_centres(edges)) for event in events), np.zeros(1)))
+        edges = np.interp(np.linspace(*kept, 1001), np.arange(len(edges)), edges)
+    ln_density = np.sum([event(_centres(edges)) for event in events], axis=0)
+    masses = np.exp(ln_density - ln_density.max()) * np.diff(edges)
+    return Curve(edges, masses / masses.sum())
+
+
+def population(events: Sequence[MarginalLikelihood]) -> Population:
+    """p(μ, σ) ∝ Π ∫ Lᵢ(δ) N(δ; μ, σ) dδ.
+
+    μ is flat across the events' priors, and σ flat from zero to half their span. Where a prior's edge cuts an event's
+    likelihood, the population is truncated there, so that an uninformative event does not favour a small σ.
+    """
+    cells = _pooled_edges(events)
+    likelihoods = np.exp([event(_centres(cells)) for event in events])
+    truncation = known_range(events)
+    lows, highs = zip(*(np.where(np.isfinite(e.bounds), e.bounds, e.grid[[0, -1]]) for e in events), strict=True)
+    low, high = np.clip([min(lows), max(highs)], *truncation)
+
+    def ln_posterior(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        columns = [_gaussian_masses(cells, means, spread, truncation) @ likelihoods.T for spread in spreads]
+        return np.log(np.maximum(columns, np.finfo(float).tiny)).sum(axis=2).T
+
+    # Cells grow with distance from the events' centre: a few events leave tails far wider than the posterior's core.
+    precisions = np.array([event.width**-2 for event in events])
+    centre = float(np.median([event.grid[np.argmax(event.ln_values)] for event in events]))
+    scale = precisions.sum() ** -0.5
+    box = np.arcsinh(np.array([[low - centre, high - centre], [0, (high - low) / 2]]) / scale)
+    for count in (32, 32, 96):
+        axes = np.linspace(box[:, 0], box[:, 1], count + 1, axis=1)
+        means, spreads = centre + scale * np.sinh(axes[0]), scale * np.sinh(axes[1])
+        ln_density = ln_posterior(_centres(means), _centres(spreads))
+        box = np.array([axis[list(kept)] for axis, kept in zip(axes, _occupied(ln_density), strict=True)])
+
+    areas = np.outer(np.diff(means), np.diff(spreads))
+    density = np.exp(ln_density - ln_density.max())
+    density /= np.sum(density * areas)
+    masses = density * areas
+    at_gr = sum(float(event(0.0)) for event in events) if truncation[0] <= 0 <= truncation[1] else -np.inf
+    return Population(
+        mean=Curve(means, masses.sum(axis=1)),
+        spread=Curve(spreads, masses.sum(axis=0)),
+        density=density,
+        gr_credible_level=min(1.0, float(masses[ln_density > at_gr].sum())),
+        truncation=truncation,
+    )
+
+
+def _centres(edges: np.ndarray) -> np.ndarray:
+    return (edges[1:] + edges[:-1]) / 2
+
+
+def _pooled_edges(events: Sequence[MarginalLikelihood]) -> np.ndarray:
+    """Cells that are fine wherever any event's grid is, and that bridge the gaps between events."""
+    pooled = np.concatenate([event.grid for event in events])
+    edges = np.quantile(pooled, np.linspace(0, 1, max(800, 12 * len(events))))
+    return np.unique(np.clip([*edges, *np.linspace(edges[0], edges[-1], 200)], *known_range(events)))
+
+
+def _occupied(ln_density: np.ndarray) -> list[tuple[int, int]]:
+    """Along each axis, the first and last edge of the cells that hold the posterior, with one cell to spare."""
+    indices = np.nonzero(ln_density > ln_density.max() - _DEPTH)
+    return [(max(i.min() - 1, 0), min(i.max() + 2, size)) for i, size in zip(indices, ln_density.shape, strict=True)]
+
+
+def _gaussian_masses(edges: np.ndarray, means: np.ndarray, spread: float, limits: tuple[float, float]) -> np.ndarray:
+    """The mass of each cell under Gaussians truncated to ``limits``, shape (means, cells)."""
+    from scipy.special import ndtr
+
+    z = (edges - means[:, None]) / spread
+    # Φ(z) = step + tail, differenced separately, keeps the digits of cells far above the mean.
+    above = z > 0
+    masses = np.diff(np.where(above, -1, 1) * ndtr(-np.abs(z))) + np.diff(above.astype(float))
+    return masses / (ndtr((limits[1] - means) / spread) - ndtr((limits[0] - means) / spread))[:, None]
