@@ -1,0 +1,231 @@
+"""The joint prior of a hypothesis."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from math import log, pi
+from typing import Any
+
+import numpy as np
+
+from dephase.cosmology import Cosmology
+from dephase.errors import InputError
+from dephase.parameters import (
+    BARYCENTRE,
+    DEVIATIONS,
+    GEOCENTRE,
+    MASS_SCALES,
+    MASSES,
+    PARAMETERS,
+    Frame,
+    chirp_mass_and_ratio,
+    derived,
+)
+from dephase.priors.distributions import Constraint, Cosine, DeltaFunction, Distribution, Sine, Uniform
+from dephase.priors.masses import MassPrior, Range
+from dephase.priors.parsing import as_distribution
+from dephase.spelling import suggestion
+
+SPIN = Uniform(-0.99, 0.99)
+TIME_HALF_WIDTH = 0.1  # s
+_POSITIVE = (*MASSES, "luminosity_distance", "snr")
+ISOTROPIC: dict[str, Distribution] = {
+    "theta_jn": Sine(),
+    "psi": Uniform(0, pi),
+    "phase": Uniform(0, 2 * pi),
+    "ra": Uniform(0, 2 * pi),
+    "dec": Cosine(),
+    "ecliptic_longitude": Uniform(-pi, pi),
+    "ecliptic_latitude": Cosine(),
+}
+
+
+class Prior:
+    """Independent distributions, cut by constraints on the masses and chi_eff and normalised again. Immutable.
+
+    Each value is a Distribution, its text or a number: ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``.
+    """
+
+    def __init__(self, mapping: "Mapping[str, Any] | Prior", cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
+        entries = mapping._entries if isinstance(mapping, Prior) else mapping
+        self.cosmology = cosmology
+        self._entries: dict[str, Distribution] = {n: as_distribution(n, v, cosmology) for n, v in entries.items()}
+        #: The free parameters, as given.
+        self.distributions: dict[str, Distribution] = {}
+        self.fixed: dict[str, float] = {}
+        self.constraints: dict[str, Range] = {}
+        for name, entry in self._entries.items():
+            if isinstance(entry, Constraint):
+                self.constraints[name] = (entry.minimum, entry.maximum)
+            elif isinstance(entry, DeltaFunction):
+                self.fixed[name] = entry.peak
+            else:
+                self.distributions[name] = entry
+
+    def completed(self, frame: Frame, epoch: float, deviations: Iterable[str] = ()) -> "Prior":
+        """This prior, checked, with isotropic angles, spins within ±0.99 and time within 0.1 s of the epoch added."""
+        deviations = tuple(deviations)
+        defaults = {
+            "chi_1": SPIN,
+            "chi_2": SPIN,
+            **{name: ISOTROPIC[name] for name in ("theta_jn", "psi", "phase", frame.longitude, frame.latitude)},
+            frame.time: Uniform(epoch - TIME_HALF_WIDTH, epoch + TIME_HALF_WIDTH),
+        }
+        # A deviation that the model lacks changes nothing when it is fixed at zero.
+        unused = {name for name in DEVIATIONS if name not in deviations and self.fixed.get(name) == 0}
+        entries = {name: entry for name, entry in self._entries.items() if name not in unused}
+        for name, entry in entries.items():
+            check_name(name, [*MASSES, "chi_eff", "luminosity_distance", *defaults, *deviations], frame, "the prior")
+            _check_role(name, entry)
+            check_range(name, entry)
+        for name in ("luminosity_distance", *deviations):
+            if name not in entries:
+                example = "PowerLaw(2, 50, 3000)" if name == "luminosity_distance" else "Uniform(-1, 1)"
+                raise InputError(f'the prior needs {name}, for example {name} = "{example}"')
+        prior = Prior(entries | {name: d for name, d in defaults.items() if name not in entries}, self.cosmology)
+        if not prior.kept_share > 0:
+            raise InputError("the prior is empty: its spins cannot meet the constraint on chi_eff")
+        return prior
+
+    def fixing(self, values: Mapping[str, float]) -> "Prior":
+        """This prior with some parameters fixed."""
+        return Prior(self._entries | {name: float(value) for name, value in values.items()}, self.cosmology)
+
+    def bounds(self, name: str) -> Range:
+        """The lowest and highest value of a parameter, which are equal if it is fixed. For masses see ``masses``."""
+        return self._entries[name].minimum, self._entries[name].maximum
+
+    @cached_property
+    def masses(self) -> MassPrior:
+        """The support of the prior in chirp mass and mass ratio."""
+        return _mass_prior(tuple((name, entry) for name, entry in self._entries.items() if name in MASSES))
+
+    @cached_property
+    def kept_share(self) -> float:
+        """The probability that a draw from the independent distributions meets every constraint."""
+        if "chi_eff" not in self.constraints:
+            return float(self.masses.weights.sum())
+        spins = (self._entries.get(name, SPIN) for name in ("chi_1", "chi_2"))
+        return _share_within_effective_spin(self.masses, self.constraints["chi_eff"], *spins)
+
+    def ln_density(self, values: Mapping[str, Any]) -> Any:
+        """The normalised log-density in d(chirp_mass) d(mass_ratio) and every other free parameter.
+
+        With a fixed mass scale the measure of the masses is d(mass_ratio); with a fixed ratio, d(chirp_mass).
+        """
+        total = self.ln_constrained_density(values)
+        for name, distribution in self.distributions.items():
+            if name not in MASSES:
+                total = total + distribution.ln_density(values[name])
+        return total
+
+    def ln_constrained_density(self, values: Mapping[str, Any]) -> Any:
+        """The part of ``ln_density`` that is no one-dimensional factor: masses, constraints and normalisation."""
+        q = np.asarray(values["mass_ratio"], dtype=float)
+        total = self.masses.ln_unnormalised_density(np.asarray(values["chirp_mass"]), q) - log(self.kept_share)
+        if "chi_eff" in self.constraints:
+            low, high = self.constraints["chi_eff"]
+            chi_eff = derived({**self.fixed, **values})["chi_eff"]
+            total = np.where((chi_eff >= low) & (chi_eff <= high), total, -np.inf)
+        return total
+
+    def sample(self, rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
+        """n independent draws of every free and fixed parameter, with all mass parameters and chi_eff."""
+        drawn = {name: entry for name, entry in self._entries.items() if name not in self.constraints}
+        coupled = {"chi_1": SPIN, "chi_2": SPIN} | {k: d for k, d in drawn.items() if k in (*MASSES, "chi_1", "chi_2")}
+        batches: list[dict[str, np.ndarray]] = []
+        count = 0
+        while count < n or not batches:
+            size = int(min(1.1 * (n - count) / self.kept_share + 16, 2**20))
+            values = {name: entry.quantile(rng.random(size)) for name, entry in coupled.items()}
+            values["chirp_mass"], values["mass_ratio"] = chirp_mass_and_ratio(values)
+            keep = np.isfinite(self.ln_constrained_density(values))
+            batches.append({name: column[keep] for name, column in derived(values).items()})
+            count += keep.sum()
+        samples = {name: np.concatenate([batch[name] for batch in batches])[:n] for name in batches[0]}
+        return samples | {name: entry.quantile(rng.random(n)) for name, entry in drawn.items() if name not in coupled}
+
+    @cached_property
+    def edges(self) -> dict[str, Range]:
+        """The ranges that could cut a posterior: of every constraint and free parameter, except whole angles."""
+        edges = {name: self.bounds(name) for name in (*self.distributions, *self.constraints)}
+        if {"mass_1", "mass_2"} <= self.distributions.keys():
+            lows, highs = (sorted(pair) for pair in zip(edges["mass_1"], edges["mass_2"], strict=True))
+            edges |= {"mass_1": (lows[1], highs[1]), "mass_2": (lows[0], highs[0])}
+        whole = {name: angle.maximum - angle.minimum - 1e-4 for name, angle in ISOTROPIC.items()}
+        return {name: (low, high) for name, (low, high) in edges.items() if high - low < whole.get(name, np.inf)}
+
+    def describe(self) -> dict[str, str | float]:
+        """Each parameter's text or fixed value. ``Prior(prior.describe(), prior.cosmology)`` equals this prior."""
+        return {name: self.fixed.get(name, str(entry)) for name, entry in self._entries.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prior) and self._entries == other._entries
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._entries.items()))
+
+    def __repr__(self) -> str:
+        return f"Prior({self.describe()})"
+
+
+def check_name(name: str, known: list[str], frame: Frame, where: str) -> None:
+    """Refuse a parameter that is not among the known ones, saying what was probably meant."""
+    if name in known:
+        return
+    other = BARYCENTRE if frame == GEOCENTRE else GEOCENTRE
+    for role, foreign in vars(other).items():
+        if name == foreign:
+            raise InputError(f"{where} has {name}, but for these detectors the {role} is {vars(frame)[role]}")
+    if name in DEVIATIONS:
+        raise InputError(f"{where} has {name}, but the model lacks that deviation")
+    if name in ("a_1", "a_2", "tilt_1", "tilt_2", "phi_12", "phi_jl"):
+        raise InputError(
+            f"{where} has {name}, but the waveforms have aligned spins only. Replace a_1, a_2, tilt_1, tilt_2, "
+            'phi_12 and phi_jl by chi_1 and chi_2, for example chi_1 = "AlignedSpin(Uniform(0, 0.99))"'
+        )
+    if name in ("lambda_1", "lambda_2", "lambda_tilde", "delta_lambda_tilde"):
+        raise InputError(f"{where} has {name}, but the waveforms have no tides. Remove it")
+    meant = [real for real, row in PARAMETERS.items() if name.lower() in map(str.lower, row.aliases)]
+    hint = f"did you mean {meant[0]!r}?" if meant else suggestion(name, [*known, *DEVIATIONS])
+    raise InputError(f"{where} has an unknown parameter {name!r}; {hint}")
+
+
+def check_range(name: str, entry: Distribution) -> None:
+    """Refuse a value or distribution that reaches unphysical values."""
+    if name not in PARAMETERS or isinstance(entry, Constraint):
+        return
+    row = PARAMETERS[name]
+    said = f"{name} = {entry.peak:g}" if isinstance(entry, DeltaFunction) else f"{name} = {entry}"
+    if entry.minimum < row.minimum or entry.maximum > row.maximum:
+        unit = " radians" if row.unit == "rad" else ""
+        raise InputError(f"{said} leaves the physical range, {row.minimum:.8g} to {row.maximum:.8g}{unit}")
+    if (entry.minimum if name in (*MASS_SCALES, "luminosity_distance") else entry.maximum) == 0 and name in _POSITIVE:
+        raise InputError(f"{said} must stay above 0")
+
+
+def _check_role(name: str, entry: Distribution) -> None:
+    if isinstance(entry, Constraint) and name not in (*MASSES, "chi_eff"):
+        raise InputError(f"a Constraint applies to masses and chi_eff only; give {name} a distribution")
+    if name == "chi_eff" and not isinstance(entry, Constraint):
+        raise InputError("chi_eff can only take a Constraint; give distributions to chi_1 and chi_2")
+
+
+@lru_cache(maxsize=64)
+def _mass_prior(entries: tuple[tuple[str, Distribution], ...]) -> MassPrior:
+    given = {name: entry for name, entry in entries if not isinstance(entry, Constraint)}
+    return MassPrior(given, {name: (entry.minimum, entry.maximum) for name, entry in entries if name not in given})
+
+
+@lru_cache(maxsize=64)
+def _share_within_effective_spin(masses: MassPrior, limits: Range, chi_1: Distribution, chi_2: Distribution) -> float:
+    """∫ p(q) P(low ≤ (χ₁ + q χ₂)/(1 + q) ≤ high) dq: one spin through its cdf, the other by the midpoint rule."""
+    q = masses.ratios[:, None]
+    shares = [1 / (1 + q), q / (1 + q)]
+    spins = [chi_1, chi_2]
+    if isinstance(chi_1, DeltaFunction):
+        if isinstance(chi_2, DeltaFunction) and not all(limits[0] <= spin.minimum <= limits[1] for spin in spins):
+            raise InputError("a Constraint on chi_eff needs a free spin")
+        shares, spins = shares[::-1], spins[::-1]
+    other = shares[1] * spins[1].quantile((np.arange(1024) + 0.5) / 1024)
+    low, high = (spins[0].cdf((limit - other) / shares[0]) for limit in (limits[0] - 1e-15, limits[1]))
+    return float(masses.weights @ (high - low).mean(axis=1))
