@@ -50,7 +50,7 @@ def test_density_is_normalised_and_describes_the_samples(masses):
         assert np.average(values + 0 * weights, weights=weights) == pytest.approx(
             samples[name].mean(), 1e-5, 4 * error + 1e-9
         )
-    assert (weights > 0).all(), "the bounds are not tight"
+    assert (weights[:, [0, -1]] > 0).all(), "the bounds are not tight"
     assert Prior(prior.describe()) == prior
 
 

@@ -6,7 +6,7 @@ two such curves cross the density is smooth, so a Gauss rule on each of those pa
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations
 from typing import Any
 
@@ -20,6 +20,7 @@ Range = tuple[float, float]
 
 _ROUNDING = 1e-12  # relative slack, so that a point computed to lie on an edge is inside
 _SMALLEST_RATIO = 1e-6
+_legendre = cache(np.polynomial.legendre.leggauss)
 _RATIO_AND_SLOPE = {
     "mass_ratio": lambda q: (q, 1.0),
     "inverse_mass_ratio": lambda q: (1 / q, q**-2),
@@ -84,9 +85,9 @@ class _Branch:
         return np.concatenate(found)
 
 
-def _gauss_rule(edges: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights in x, shape (..., order), of Gauss-Legendre rules in ln x between edges[0] and edges[1]."""
-    points, weights = np.polynomial.legendre.leggauss(order)
+def _gauss_rule(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights in x, shape (..., 64), of Gauss-Legendre rules in ln x between edges[0] and edges[1]."""
+    points, weights = _legendre(64)
     half_widths = np.log(edges[1] / edges[0])[..., None] / 2
     nodes = edges[0][..., None] * np.exp(half_widths * (1 + points))
     return nodes, nodes * half_widths * weights
@@ -155,14 +156,14 @@ class MassPrior:
         self.ratio_bounds = (float(panels.min()), float(panels.max()))
         if self.ratio_bounds[0] <= _SMALLEST_RATIO:
             raise InputError(f"the prior reaches mass ratios below {_SMALLEST_RATIO:g}; raise its minimum")
-        nodes, weights = _gauss_rule(panels, 64)
+        nodes, weights = _gauss_rule(panels)
         return nodes.ravel(), weights.ravel()
 
     def _marginal(self, branch: _Branch, q: np.ndarray) -> np.ndarray:
         low, high = branch.chirp_bounds(q)
         nodes, weights = low[:, None], np.ones(1)
         if self.scale_is_free:
-            nodes, weights = _gauss_rule(np.array([low, np.maximum(low, high)]), 64)
+            nodes, weights = _gauss_rule(np.array([low, np.maximum(low, high)]))
         with np.errstate(divide="ignore"):
             return np.sum(weights * np.exp(branch.ln_density(nodes, q[:, None])), axis=1)
 
