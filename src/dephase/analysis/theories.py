@@ -1,0 +1,218 @@
+"""Bounds on theories of gravity from the posterior, exact or forecast, of one phase term."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from dephase.analysis import reweighting
+from dephase.analysis.couplings import THEORIES, Binary, Theory, zeta
+from dephase.analysis.summary import Check, Summary, Table
+from dephase.cosmology import SOLAR_MASS, Cosmology
+from dephase.errors import InputError
+from dephase.parameters import DEVIATIONS, chirp_mass_and_ratio, per_chirp_mass
+from dephase.priors import Prior
+
+#: Deviation -> b of the phase term β uᵇ that it measures.
+_EXPONENTS = {"dchi_minus2": -7, "dchi_4": -1, "ppe_minus13": -13, "ppe_minus7": -7, "ppe_minus1": -1}
+#: If more of the posterior than this is blind to the coupling, no bound follows.
+_BLIND_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class TheoryBound:
+    """What one deviation says about one theory. The intervals are None where it says nothing; ``caveats`` says why."""
+
+    theory: str  # a key of couplings.THEORIES
+    deviation: str
+    quantity: str
+    unit: str
+    interval: tuple[float, float] | None = None  # with a prior flat in the quantity; from 0 if it cannot be negative
+    interval_as_sampled: tuple[float, float] | None = None  # with the prior that the deviation was given
+    effective_samples: float = 0.0  # behind ``interval``
+    expansion: float | None = None  # at the bound, the number that the theory's β takes to be far below 1
+    zeta: float | None = None  # 16πα²/M⁴ at the bound
+    small_coupling: bool | None = None
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TheoryBounds:
+    """Bounds at one credible level. False if no free deviation maps to a theory."""
+
+    bounds: tuple[TheoryBound, ...]
+    level: float
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.bounds)
+
+    def __getitem__(self, theory: str) -> TheoryBound:
+        return {bound.theory: bound for bound in self.bounds}[theory]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"level": self.level, "notes": list(self.notes), **{b.theory: asdict(b) for b in self.bounds}}
+
+    def summary(self) -> Summary:
+        if not self.bounds:
+            return Summary(f"No theory is bounded: that needs one of {', '.join(_EXPONENTS)} to be free.")
+        found = [bound for bound in self.bounds if bound.interval]
+        holds = {True: "holds", False: "fails", None: None}
+        rows = [
+            [
+                THEORIES[b.theory].title,
+                b.deviation,
+                *(_range_text(b, interval) for interval in (b.interval, b.interval_as_sampled)),
+                holds[b.small_coupling],
+            ]
+            for b in self.bounds
+        ]
+        header = ["theory", "from", "prior flat in the quantity", "prior as sampled", "small coupling"]
+        sound = "; ".join(f"{THEORIES[b.theory].title}, {_range_text(b, b.interval)}" for b in found if not b.caveats)
+        return Summary(
+            f"{self.level:.0%} bounds: {sound}." if sound else "No theory is bounded without a caveat.",
+            [
+                *(Check(False, f"{THEORIES[b.theory].title}: {text}") for b in self.bounds for text in b.caveats),
+                *(Check(None, note) for note in self.notes),
+            ],
+            [Table(f"Theories ({self.level:.0%} credible)", header, rows)],
+        )
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+
+def theory_bounds(
+    samples: Mapping[str, Any],
+    *,
+    weights: np.ndarray | None = None,
+    prior: Prior | None = None,
+    cosmology: Cosmology | None = None,
+    dchi_scales: str = "nonspinning",
+    level: float = 0.9,
+    neutron_star_limit: float = 3.0,
+) -> TheoryBounds:
+    """Bound every theory whose leading term is free in ``samples``.
+
+    For a run pass ``result.test.samples``, and for a forecast ``{**forecast.injection, **forecast.test_nodes}``, with
+    the ``prior``, and the model's ``cosmology`` and ``dchi_scales``. The samples hold detector-frame masses, spins,
+    luminosity_distance and perhaps a "weight"; a constant may be a number. Bodies below ``neutron_star_limit`` (M☉,
+    source frame) count as neutron stars.
+
+    A deviation d is g k(θ), for a coupling g and source parameters θ. The samples are reweighted by |dx/dd|/π(d), which
+    makes the prior flat in the reported quantity x and independent of θ.
+    """
+    if not 0 < level < 1:
+        raise InputError(f"a credible level lies between 0 and 1, but is {level}")
+    free = [name for name in DEVIATIONS if name in samples and np.ptp(samples[name]) > 0]
+    measuring = {exponent: name for name, exponent in _EXPONENTS.items() if name in free}
+    if not measuring:
+        return TheoryBounds((), level)
+    binary = _binary(samples, cosmology or Cosmology(), neutron_star_limit)
+    bounds = []
+    for key, theory in THEORIES.items():
+        if name := measuring.get(theory.exponent):
+            slope = theory.beta(binary) / beta_per_deviation(name, binary, dchi_scales)
+            values = np.asarray(samples[name], dtype=float)
+            shares = reweighting.sample_weights(samples, name, weights)
+            bounds.append(_bound(key, name, values, shares, np.broadcast_to(slope, values.shape), binary, prior, level))
+    notes = [
+        "Each bound uses the theory's leading phase term alone. The first interval has a prior flat in the quantity "
+        "shown, by the Jacobian from the deviation; the second keeps the deviation's own prior.",
+        f"Bodies below {neutron_star_limit:g} M☉ in the source frame are taken to be neutron stars.",
+    ]
+    if len(free) > 1:
+        notes.append("The other free deviations are marginalised, which weakens the bounds.")
+    return TheoryBounds(tuple(bounds), level, tuple(notes))
+
+
+def beta_per_deviation(name: str, binary: Binary, dchi_scales: str = "nonspinning") -> Any:
+    """β/d: 1 for a ppE term, and (3/128) η^(-n/5) φₙ for dchi_n, with φₙ = 1 where GR has no term."""
+    if name.startswith("ppe"):
+        return 1.0
+    eta = binary.eta
+    if name == "dchi_minus2":
+        return 3 / 128 * eta**0.4
+    coefficient = 15293365 / 508032 + 27145 / 504 * eta + 3085 / 72 * eta**2
+    if dchi_scales == "whole":
+        first, second = binary.chi_1 * binary.mass_1 / binary.mass, binary.chi_2 * binary.mass_2 / binary.mass
+        coefficient = coefficient - 405 / 8 * (first**2 + second**2) - 395 / 4 * first * second
+    return 3 / 128 * eta**-0.8 * coefficient
+
+
+def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit: float) -> Binary:
+    if missing := [name for name in ("chi_1", "chi_2", "luminosity_distance") if name not in samples]:
+        raise InputError(f"bounds on theories need samples of {', '.join(missing)}")
+    columns = {name: np.asarray(column) for name, column in samples.items()}
+    pair: dict[str, Any] = {name: columns[name] for name in ("chirp_mass", "mass_ratio") if name in columns}
+    chirp_mass, q = chirp_mass_and_ratio(pair if len(pair) == 2 else columns)
+    heavier = chirp_mass * per_chirp_mass("mass_1", q) * SOLAR_MASS
+    heavier = heavier / (1 + cosmology.redshift(columns["luminosity_distance"]))
+    return Binary(heavier, q * heavier, columns["chi_1"], columns["chi_2"], neutron_star_limit * SOLAR_MASS)
+
+
+def _bound(
+    key: str,
+    name: str,
+    values: np.ndarray,
+    weights: np.ndarray,
+    slope: np.ndarray,
+    binary: Binary,
+    prior: Prior | None,
+    level: float,
+) -> TheoryBound:
+    theory = THEORIES[key]
+    heading = (key, name, theory.quantity, theory.unit)
+    blind = abs(slope) <= 1e-12 * abs(slope).max()
+    if weights[blind].sum() > _BLIND_SHARE:
+        share = weights[blind].sum()
+        return TheoryBound(
+            *heading, caveats=(f"does not apply. It needs {theory.requires}; {share:.0%} of the posterior lacks that.",)
+        )
+    kept = ~blind & (weights > 0) & (theory.signed | (values * slope > 0))
+    if reweighting.effective_samples(weights[kept]) < reweighting.FEWEST_SAMPLES:
+        return TheoryBound(*heading, caveats=(f"too few samples have the sign of {name} that the theory predicts.",))
+    couplings = values[kept] / slope[kept]
+    quantities = np.sign(couplings) * abs(couplings) ** theory.power
+    flat = reweighting.without_prior(values, name, weights, prior)[kept]
+    flat = reweighting.flat_in_power(abs(values[kept]), flat, theory.power) / abs(slope[kept]) ** theory.power
+    interval, as_sampled = (_interval(theory, quantities, w, level) for w in (flat, weights[kept]))
+    largest = max(map(abs, interval)) ** (1 / theory.power)
+
+    def at_bound(per_coupling: Any) -> float:
+        return float(largest * reweighting.quantile(np.broadcast_to(per_coupling, values.shape), weights, 0.5))
+
+    expansion, effective = at_bound(theory.expansion(binary)), reweighting.effective_samples(flat)
+    total_zeta = at_bound(zeta(binary.mass)) if theory.quantity == "√α" else None
+    caveats = []
+    if expansion >= 1:
+        caveats.append(
+            f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
+            f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
+        )
+    if effective < max(reweighting.FEWEST_SAMPLES, 0.05 * reweighting.effective_samples(weights[kept])):
+        caveats.append(
+            f"the posterior reaches sources that are nearly blind to the coupling, and {effective:.0f} effective "
+            "samples of them set the bound. The true one may be far weaker."
+        )
+    if reweighting.cut_by_prior(values, name, weights, prior):
+        caveats.append(f"the prior on {name} cuts the posterior, so the bound reflects that prior. Widen it.")
+    return TheoryBound(*heading, interval, as_sampled, effective, expansion, total_zeta, expansion < 1, tuple(caveats))
+
+
+def _interval(theory: Theory, quantities: np.ndarray, weights: np.ndarray, level: float) -> tuple[float, float]:
+    if not theory.signed:
+        return 0.0, float(reweighting.quantile(quantities, weights, level))
+    low, high = reweighting.quantile(quantities, weights, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def _range_text(bound: TheoryBound, interval: tuple[float, float] | None) -> str | None:
+    if interval is None:
+        return None
+    low, high = interval
+    if bound.quantity == "1/ω":
+        return f"ω > {1 / high:.3g}"
+    lower = f"{low:.2g} < " if THEORIES[bound.theory].signed else ""
+    return f"{lower}{bound.quantity} < {high:.2g} {bound.unit}".rstrip()
