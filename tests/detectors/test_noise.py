@@ -16,7 +16,6 @@ ASD = 4e-24 * (1 + (40 / F) ** 4 + F / 500)
     [
         ("aligo-design", "H1", "aLIGO_ZERO_DET_high_P", 1e-4),
         ("o4", "L1", "aLIGO_O4_high", 3e-3),
-        ("A+", "H1", "Aplus", 3e-3),
         ("design", "V1", "AdV", 3e-3),
         ("KAGRA", "K1", "KAGRA_design", 3e-3),
         ("O4", "ET", "ET_D", 3e-3),

@@ -118,6 +118,12 @@ def design_curve(name: str, detector: str = "H1") -> NoiseCurve:
 @cache
 def _built_in(name: str) -> NoiseCurve:
     nodes, asd = np.loadtxt(Path(__file__).parent / "curves" / f"{name}.txt").T
-    # The stored nodes are joined by power laws; on this finer grid, straight lines follow those.
-    f = np.union1d(nodes, np.geomspace(nodes[0], nodes[-1], 2**14))
-    return NoiseCurve(name, f, np.exp(2 * np.interp(np.log(f), np.log(nodes), np.log(asd))), CREDITS[name])
+    return NoiseCurve(name, *joined_by_power_laws(nodes, asd**2), CREDITS[name])
+
+
+def joined_by_power_laws(frequencies: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A table with rows added, on power laws, wherever two frequencies are over 0.31% apart."""
+    rows = np.concatenate([[0], np.cumsum(np.ceil(np.diff(np.log(frequencies)) / 0.0031))])
+    f, filled = (np.exp(np.interp(np.arange(rows[-1] + 1), rows, np.log(column))) for column in (frequencies, values))
+    f[rows.astype(int)] = frequencies
+    return f, filled
