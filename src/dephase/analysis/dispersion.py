@@ -12,6 +12,7 @@ from dephase.cosmology import MEGAPARSEC, SOLAR_MASS, SPEED_OF_LIGHT
 from dephase.errors import InputError
 from dephase.parameters import DISPERSION
 from dephase.priors import Prior
+from dephase.stats.summary import quantiles
 
 PLANCK_CONSTANT = 6.62607015e-34 / 1.602176634e-19  # eV s
 
@@ -109,11 +110,10 @@ def dispersion_bounds(
     for name, alpha in DISPERSION.items():
         if name not in samples or np.ptp(samples[name]) == 0:
             continue
-        values = np.asarray(samples[name], dtype=float)
-        shares = reweighting.sample_weights(samples, name, weights)
+        values, shares = reweighting.weighted_column(samples, name, weights)
         flat = reweighting.without_prior(values, name, shares, prior)
         amplitudes = amplitude(alpha, values)
-        low, median, high = reweighting.quantile(amplitudes, flat, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+        low, median, high = quantiles(amplitudes, [(1 - level) / 2, 0.5, (1 + level) / 2], flat).tolist()
         limits = {"negative": _limit(-amplitudes, flat, 1, level), "positive": _limit(amplitudes, flat, 1, level)}
         group = None if alpha == 1 else sorted(end / (1 - alpha) for end in (low, high))
         terms[name] = DispersionBound(
@@ -137,7 +137,7 @@ def dispersion_bounds(
 def _limit(values: np.ndarray, weights: np.ndarray, power: float, level: float) -> float | None:
     """The upper limit on x given x > 0, with a prior flat in x^power."""
     kept = (values > 0) & (weights > 0)
-    if reweighting.effective_samples(weights[kept]) < reweighting.FEWEST_SAMPLES:
+    if reweighting.too_few(weights[kept]):
         return None
     flat = reweighting.flat_in_power(values[kept], weights[kept], power)
-    return float(reweighting.quantile(values[kept], flat, level))
+    return float(quantiles(values[kept], level, flat))

@@ -5,21 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from dephase.errors import InputError
 from dephase.priors import Prior
+from dephase.stats.summary import effective_size, finite_column, normalised_weights, quantiles
 
-#: With fewer effective samples a 90% quantile is too uncertain to quote.
-FEWEST_SAMPLES = 30
 _BINS = 24
 
 
-def sample_weights(samples: Mapping[str, Any], name: str, weights: np.ndarray | None) -> np.ndarray:
-    """``weights``, or else the samples' column "weight", or else equal weights; they sum to 1."""
-    values = np.asarray(samples[name], dtype=float)
-    given = np.broadcast_to(samples.get("weight", 1.0) if weights is None else weights, values.shape)
-    if not (np.isfinite(values).all() and np.isfinite(given).all() and (given >= 0).all() and given.sum() > 0):
-        raise InputError(f"a bound needs finite samples of {name}, with weights that are not negative or all zero")
-    return given / given.sum()
+def weighted_column(samples: Mapping[str, Any], name: str, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """One parameter's values, with ``weights``, or else the column "weight", or else equal weights, summing to 1."""
+    values = finite_column(name, samples[name])
+    return values, normalised_weights(samples.get("weight") if weights is None else weights, values.size)
 
 
 def without_prior(values: np.ndarray, name: str, weights: np.ndarray, prior: Prior | None) -> np.ndarray:
@@ -38,18 +33,14 @@ def flat_in_power(sizes: np.ndarray, weights: np.ndarray, power: float) -> np.nd
     """
     if power == 1:
         return weights
-    edges = np.unique([0, *quantile(sizes, weights, np.arange(1, _BINS) / _BINS), sizes.max()])
+    edges = np.unique([0, *quantiles(sizes, np.arange(1, _BINS) / _BINS, weights), sizes.max()])
     jacobians = np.diff(edges**power) / np.diff(edges)
     return weights * jacobians[np.searchsorted(edges, sizes) - 1]
 
 
-def quantile(values: np.ndarray, weights: np.ndarray, levels: Any) -> Any:
-    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
-
-
-def effective_samples(weights: np.ndarray) -> float:
-    """Kish's (Σw)²/Σw²."""
-    return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0.0
+def too_few(weights: np.ndarray) -> bool:
+    """Whether these weights leave a 90% quantile too uncertain to quote."""
+    return not weights.any() or effective_size(weights) < 30
 
 
 def cut_by_prior(values: np.ndarray, name: str, weights: np.ndarray, prior: Prior | None) -> bool:

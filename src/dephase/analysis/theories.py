@@ -13,6 +13,7 @@ from dephase.cosmology import SOLAR_MASS, Cosmology
 from dephase.errors import InputError
 from dephase.parameters import DEVIATIONS, chirp_mass_and_ratio, per_chirp_mass
 from dephase.priors import Prior
+from dephase.stats.summary import effective_size, quantiles
 
 #: Deviation -> b of the phase term β uᵇ that it measures.
 _EXPONENTS = {"dchi_minus2": -7, "dchi_4": -1, "ppe_minus13": -13, "ppe_minus7": -7, "ppe_minus1": -1}
@@ -114,8 +115,7 @@ def theory_bounds(
     for key, theory in THEORIES.items():
         if name := measuring.get(theory.exponent):
             slope = theory.beta(binary) / beta_per_deviation(name, binary, dchi_scales)
-            values = np.asarray(samples[name], dtype=float)
-            shares = reweighting.sample_weights(samples, name, weights)
+            values, shares = reweighting.weighted_column(samples, name, weights)
             bounds.append(_bound(key, name, values, shares, np.broadcast_to(slope, values.shape), binary, prior, level))
     notes = [
         "Each bound uses the theory's leading phase term alone. The first interval has a prior flat in the quantity "
@@ -171,7 +171,7 @@ def _bound(
             *heading, caveats=(f"does not apply. It needs {theory.requires}; {share:.0%} of the posterior lacks that.",)
         )
     kept = ~blind & (weights > 0) & (theory.signed | (values * slope > 0))
-    if reweighting.effective_samples(weights[kept]) < reweighting.FEWEST_SAMPLES:
+    if reweighting.too_few(weights[kept]):
         return TheoryBound(*heading, caveats=(f"too few samples have the sign of {name} that the theory predicts.",))
     couplings = values[kept] / slope[kept]
     quantities = np.sign(couplings) * abs(couplings) ** theory.power
@@ -181,9 +181,9 @@ def _bound(
     largest = max(map(abs, interval)) ** (1 / theory.power)
 
     def at_bound(per_coupling: Any) -> float:
-        return float(largest * reweighting.quantile(np.broadcast_to(per_coupling, values.shape), weights, 0.5))
+        return float(largest * quantiles(np.broadcast_to(per_coupling, values.shape), 0.5, weights))
 
-    expansion, effective = at_bound(theory.expansion(binary)), reweighting.effective_samples(flat)
+    expansion, effective = at_bound(theory.expansion(binary)), effective_size(flat)
     total_zeta = at_bound(zeta(binary.mass)) if theory.quantity == "√α" else None
     caveats = []
     if expansion >= 1:
@@ -191,7 +191,7 @@ def _bound(
             f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
             f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
         )
-    if effective < max(reweighting.FEWEST_SAMPLES, 0.05 * reweighting.effective_samples(weights[kept])):
+    if reweighting.too_few(flat) or effective < 0.05 * effective_size(weights[kept]):
         caveats.append(
             f"the posterior reaches sources that are nearly blind to the coupling, and {effective:.0f} effective "
             "samples of them set the bound. The true one may be far weaker."
@@ -203,8 +203,8 @@ def _bound(
 
 def _interval(theory: Theory, quantities: np.ndarray, weights: np.ndarray, level: float) -> tuple[float, float]:
     if not theory.signed:
-        return 0.0, float(reweighting.quantile(quantities, weights, level))
-    low, high = reweighting.quantile(quantities, weights, [(1 - level) / 2, (1 + level) / 2])
+        return 0.0, float(quantiles(quantities, level, weights))
+    low, high = quantiles(quantities, [(1 - level) / 2, (1 + level) / 2], weights)
     return float(low), float(high)
 
 
