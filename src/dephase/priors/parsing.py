@@ -41,7 +41,7 @@ _OPERATORS: dict[type, Callable[..., float]] = {
     ast.UAdd: operator.pos,
 }
 #: bilby's arguments that leave the density as it is, and the cosmology, which is the study's.
-_IGNORED = {"name", "latex_label", "unit", "boundary", "equal_mass", "num_interp", "cosmology"}
+IGNORED_ARGUMENTS = {"name", "latex_label", "unit", "boundary", "equal_mass", "num_interp", "cosmology"}
 
 
 def parse_distribution(text: str) -> Distribution:
@@ -111,7 +111,7 @@ def _construct(call: ast.Call) -> Distribution:
     for keyword in call.keywords:
         key = "smallest" if keyword.arg == "minimum" and "smallest" in expected else keyword.arg
         # bilby writes out the range of an AlignedSpin, which follows from a_prior.
-        if key in _IGNORED or (kind is astrophysical.AlignedSpin and key in ("minimum", "maximum")):
+        if key in IGNORED_ARGUMENTS or (kind is astrophysical.AlignedSpin and key in ("minimum", "maximum")):
             continue
         if key not in expected or key in nodes:
             raise InputError(f"{name} has an unknown or repeated argument {key!r}; {usage}")

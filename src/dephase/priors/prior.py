@@ -185,6 +185,11 @@ def check_name(name: str, known: list[str], frame: Frame, where: str) -> None:
         )
     if name in ("lambda_1", "lambda_2", "lambda_tilde", "delta_lambda_tilde"):
         raise InputError(f"{where} has {name}, but the waveforms have no tides. Remove it")
+    if name in ("alpha", "A_eff", "A_alpha"):
+        raise InputError(
+            f"{where} has {name}, but dispersion is sampled as a phase. Replace alpha and A_eff by one term, such as "
+            'dispersion_2p5 = "Uniform(-1, 1)" for alpha = 2.5; the results are then given as A_alpha too'
+        )
     meant = [real for real, row in PARAMETERS.items() if name.lower() in map(str.lower, row.aliases)]
     hint = f"did you mean {meant[0]!r}?" if meant else suggestion(name, [*known, *DEVIATIONS])
     raise InputError(f"{where} has an unknown parameter {name!r}; {hint}")

@@ -1,0 +1,85 @@
+"""A study's [injection], [prior] and [test] as distributions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dephase.cosmology import Cosmology
+from dephase.errors import InputError
+from dephase.formats.names import canonical_name
+from dephase.formats.prior_files import read_prior_file, without_idle_parameters
+from dephase.parameters import DEVIATIONS, MASSES, Frame, chirp_mass_and_ratio
+from dephase.priors import Constraint, DeltaFunction, Distribution, as_distribution
+from dephase.priors.prior import check_name, check_range
+from dephase.spelling import suggestion
+
+Entries = dict[str, Distribution]
+_ZERO = DeltaFunction(0.0)
+
+
+def _parsed(section: str, table: Mapping[str, Any], cosmology: Cosmology) -> Entries:
+    for name, value in table.items():
+        if isinstance(value, bool | list | dict):
+            raise InputError(f'{section}.{name} must be a number or a distribution such as "Uniform(0, 1)"')
+    return {name: as_distribution(f"{section}.{name}", value, cosmology) for name, value in table.items()}
+
+
+def source_entries(table: Mapping[str, Any], frame: Frame, cosmology: Cosmology) -> Entries:
+    """The checked [injection]."""
+    entries = _parsed("injection", table, cosmology)
+    known = [*MASSES, "chi_1", "chi_2", "luminosity_distance", "snr", "theta_jn", "psi", "phase"]
+    for name, entry in entries.items():
+        check_name(name, [*known, *vars(frame).values(), *DEVIATIONS], frame, "[injection]")
+        if isinstance(entry, Constraint):
+            raise InputError(f"injection.{name} cannot be a Constraint; give a number or a distribution")
+        check_range(name, entry)
+    if entries:
+        masses = {name: float(entry.quantile(0.5)) for name, entry in entries.items() if name in MASSES}
+        if len(masses) > 2:
+            raise InputError(f"[injection] has {', '.join(masses)}, but two fix the masses")
+        try:
+            chirp_mass_and_ratio(masses)
+        except InputError as error:
+            raise InputError(f"[injection] needs both masses: {error}") from None
+        if ("snr" in entries) == ("luminosity_distance" in entries):
+            raise InputError("[injection] needs exactly one of snr and luminosity_distance")
+    return entries
+
+
+def prior_entries(
+    prior: Mapping[str, Any], test: Mapping[str, Any], folder: Path, cosmology: Cosmology
+) -> tuple[Entries, Entries]:
+    """(the GR hypothesis, the free deviations). A prior file's free deviations are tested; the study's own keys win."""
+    own = _parsed("prior", {name: value for name, value in prior.items() if name != "file"}, cosmology)
+    tested = _parsed("test", test, cosmology)
+    for name, entry in tested.items():
+        if name not in DEVIATIONS:
+            hint = f"did you mean {meant!r}?" if (meant := canonical_name(name)) in DEVIATIONS else None
+            if name in ("dchi_5", "dispersion_2", "ppe_0"):
+                hint = "such a term is a constant phase or delay, which cannot be measured"
+            raise InputError(f"[test] has {name!r}, which is not a deviation; {hint or suggestion(name, DEVIATIONS)}")
+        if name in own:
+            raise InputError(f"{name} is in both [prior] and [test]")
+        if isinstance(entry, Constraint):
+            raise InputError(f"test.{name} needs a distribution, not a Constraint")
+    for name, entry in own.items():
+        if name in DEVIATIONS and not isinstance(entry, DeltaFunction):
+            raise InputError(f"[prior] is the GR hypothesis: move {name} to [test], or fix it at a number")
+    entries = without_idle_parameters(_file_entries(prior.get("file"), folder, own) | own | tested)
+    free = {name: d for name, d in entries.items() if name in DEVIATIONS and not isinstance(d, DeltaFunction)}
+    if not free:
+        raise InputError('there is nothing to test: add a [test] section with a line like dchi_3 = "Uniform(-1, 1)"')
+    return {n: d for n, d in entries.items() if n not in free and not (n in DEVIATIONS and d == _ZERO)}, free
+
+
+def _file_entries(file: Any, folder: Path, own: Entries) -> Entries:
+    """A prior file's entries, less the precessing spins if the study gives both aligned ones."""
+    if file is None:
+        return {}
+    replaced = ("a_1", "a_2", "tilt_1", "tilt_2", "phi_12", "phi_jl") if {"chi_1", "chi_2"} <= own.keys() else ()
+    return {name: d for name, d in read_prior_file(path_in(folder, str(file))).items() if name not in replaced}
+
+
+def path_in(folder: Path, written: str) -> Path:
+    """A path of a study, which is relative to the study's file and may have been written on Windows."""
+    return folder / Path(written.replace("\\", "/")).expanduser()

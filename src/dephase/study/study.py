@@ -1,0 +1,212 @@
+"""A checked study, and the model, prior and data that it describes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dephase.analysis.injection import inject
+from dephase.cosmology import Cosmology
+from dephase.detectors.conditioning import Segment, check_band, condition
+from dephase.detectors.data import Data
+from dephase.detectors.ground import network
+from dephase.detectors.noise import NoiseCurve, design_curve
+from dephase.detectors.response import Instrument
+from dephase.detectors.space import LISA, Taiji
+from dephase.errors import InputError
+from dephase.formats.events import event_time, fetch_strain
+from dephase.formats.noise_curves import read_noise_curve
+from dephase.formats.strain import read_strain
+from dephase.parameters import BARYCENTRE, DEVIATIONS, GEOCENTRE, MASSES
+from dephase.priors import DeltaFunction, Prior
+from dephase.stats.odds import subhypotheses
+from dephase.study.hypotheses import path_in, prior_entries, source_entries
+from dephase.study.overrides import lowered, replaced
+from dephase.study.schema import SPACE, Document, validated
+from dephase.waveforms.model import Model, named_model
+
+_ESTIMATE = "estimate"  # the sensitivity of a detector whose noise is estimated from its strain
+_DEFAULT_SENSITIVITY = "O4"
+_ONLY_FOR_STRAIN = ("start_time", "window_roll_off", "check_noise")
+
+
+class Study:
+    """One question. It pickles; with simulated data it then needs no file, as noise curves are read on loading.
+
+    ``document`` has the sections of a study file, its paths start at ``folder``, and ``name`` is its default label.
+    """
+
+    def __init__(self, document: Mapping[str, Any], folder: Path = Path(), name: str = "study") -> None:
+        self._document, self._folder, self.name = lowered(document), folder, name
+        self._spec: Document = validated(Document, self._document)
+        spec = self._spec
+        self.seed, self.label = spec.seed, spec.label or name
+        self.sampler, self.campaign, self.forecast = spec.sampler, spec.campaign, spec.forecast
+        self.cosmology = Cosmology(spec.cosmology.hubble_constant, spec.cosmology.matter_density)
+        self.frame = BARYCENTRE if spec.detectors.keys() & SPACE else GEOCENTRE
+        #: Whether the data are recorded strain rather than a simulation.
+        self.observed = spec.data.event is not None or any(getattr(d, "strain", None) for d in spec.detectors.values())
+        self._source = source_entries(spec.injection, self.frame, self.cosmology)
+        self._check_kind_of_data()
+
+        general_relativity, tested = prior_entries(spec.prior, spec.test, folder, self.cosmology)
+        #: The names of the deviations under test.
+        self.tested = tuple(tested)
+        if spec.sampler.subhypotheses or ("campaign" in self._document and spec.campaign.subhypotheses):
+            subhypotheses(self.tested)  # refuses too many
+        hidden = {name: 0.0 for name in self._source if name in DEVIATIONS and name not in tested}
+        prior = Prior(general_relativity | tested | {n: general_relativity.get(n, 0.0) for n in hidden}, self.cosmology)
+        self._deviations = tuple(name for name in (*prior.distributions, *prior.fixed) if name in DEVIATIONS)
+        self.model()
+        self._curves = {name: curve for name in spec.detectors if (curve := self._noise_curve(name))}
+        prior.completed(self.frame, 0.0, self._deviations)  # before the epoch, which may need a connection
+        #: The time to which phases and the default time prior refer, s.
+        self.epoch = self._epoch(prior)
+        self._prior = prior.completed(self.frame, self.epoch, self._deviations)
+        self._segment = self._checked_segment() if self.observed else None
+        if not self.observed:
+            self.instrument()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The study as plain values with its defaults filled in, and a checksum of each noise file."""
+        settings = self._spec.model_dump(exclude_none=True)
+        unused = ("noise",) if self.observed else _ONLY_FOR_STRAIN
+        data = settings["data"] | {"trigger_time": self.epoch} | (vars(self._segment) if self._segment else {})
+        settings["data"] = {key: value for key, value in data.items() if key not in unused and value is not None}
+        for name, table in settings["detectors"].items():
+            if name in self._curves and (digest := self._curves[name].describe().get("sha256")):
+                table["sha256"] = digest
+            elif name not in SPACE:
+                table["sensitivity"] = self._curves[name].name if name in self._curves else _ESTIMATE
+        prior = self._prior.describe()
+        return settings | {
+            "injection": Prior(self._source, self.cosmology).describe(),
+            "prior": {name: entry for name, entry in prior.items() if name not in self.tested},
+            "test": {name: prior[name] for name in self.tested},
+        }
+
+    def model(self) -> Model:
+        """The waveform with every deviation that is tested, injected or fixed away from zero."""
+        waveform = self._spec.waveform
+        return named_model(waveform.model, self._deviations, dchi_scales=waveform.dchi_scales, cosmology=self.cosmology)
+
+    def prior(self) -> Prior:
+        """The complete prior of the test. Fixing the tested deviations at zero gives that of GR."""
+        return self._prior
+
+    def instrument(self) -> Instrument:
+        """The detectors with their noise."""
+        name, first = next(iter(self._spec.detectors.items()))
+        if name in SPACE:
+            mission = LISA if name == "LISA" else Taiji
+            return mission(
+                years=first.years, foreground=first.foreground, constellation_phase=first.constellation_phase
+            )
+        if self._curves.keys() != self._spec.detectors.keys():
+            return self.data().instrument
+        return network(*self._curves, sensitivity=dict(self._curves))
+
+    def data(self, seed: int | tuple[int, ...] | None = None, source: Mapping[str, Any] | None = None) -> Data:
+        """The conditioned strain, or the injection. ``seed`` and the values in ``source`` replace the study's."""
+        wanted = self._spec.data
+        if self._segment:
+            if source:
+                raise InputError("this study analyses recorded strain, so nothing can be injected")
+            strain = {
+                name: read_strain(path_in(self._folder, table.strain), table.channel, self._segment.wanted)
+                if table.strain
+                else fetch_strain(name, self._segment, wanted.host)
+                for name, table in self._spec.detectors.items()
+            }
+            return condition(strain, self._curves, self._segment, wanted.check_noise)
+        return inject(
+            self.model(),
+            self._source_with(source or {}),
+            self.instrument(),
+            noise=wanted.noise,
+            seed=self.seed if seed is None else seed,
+            minimum_frequency=wanted.minimum_frequency,
+            maximum_frequency=wanted.maximum_frequency,
+            duration=wanted.duration,
+            trigger_time=self.epoch,
+        )
+
+    def with_values(self, values: Mapping[str, Any]) -> "Study":
+        """The study with some values replaced, as in ``{"injection.dchi_3": 0.1}``. None removes a key."""
+        return Study(replaced(self._document, values), self._folder, self.name)
+
+    def __repr__(self) -> str:
+        return f"Study({self.label!r}: {', '.join(self.tested)} in {', '.join(self._spec.detectors)})"
+
+    def _source_with(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        displaced: set[str] = set()
+        if len(values.keys() & MASSES) >= 2:
+            displaced |= set(MASSES)
+        if values.keys() & (loudness := {"snr", "luminosity_distance"}):
+            displaced |= loudness
+        own = {n: d.peak if isinstance(d, DeltaFunction) else d for n, d in self._source.items() if n not in displaced}
+        if not own and not values:
+            raise InputError("the study has no [injection]: only a campaign draws its sources from the prior")
+        return own | dict(values)
+
+    def _check_kind_of_data(self) -> None:
+        spec, given = self._spec, self._spec.data.model_fields_set
+        if (spec.data.maximum_frequency or float("inf")) <= (spec.data.minimum_frequency or 0):
+            raise InputError("data.minimum_frequency must be below data.maximum_frequency")
+        if not self.observed:
+            if misplaced := sorted(given & {*_ONLY_FOR_STRAIN, "host"}):
+                raise InputError(f"data.{misplaced[0]} applies to recorded strain, but no detector has any")
+            if not spec.injection and not spec.campaign.from_prior:
+                raise InputError("there are no data: add an [injection], a strain file for each detector or data.event")
+            return
+        if spec.injection or "noise" in given:
+            raise InputError("recorded strain has its own signal and noise: remove [injection] and data.noise")
+        if spec.data.event is None and spec.data.trigger_time is None:
+            raise InputError("recorded strain needs data.trigger_time, the GPS time of the merger")
+        for name, table in spec.detectors.items():
+            if name in (*SPACE, "ET"):
+                raise InputError(f"{name} can only be simulated, so it cannot take strain or an event")
+            if spec.data.event is None and not table.strain:
+                raise InputError(f"detectors.{name} needs a strain file, like the other detectors")
+            if table.strain and not (path := path_in(self._folder, table.strain)).is_file():
+                raise InputError(f"detectors.{name}.strain: there is no file {path}")
+
+    def _noise_curve(self, name: str) -> NoiseCurve | None:
+        """A ground detector's curve, unless it is to be estimated from the strain."""
+        table, data = self._spec.detectors[name], self._spec.data
+        if name in SPACE:
+            if name != "LISA" and table.sensitivity != "design":
+                raise InputError(f'{table.sensitivity} is a sensitivity of LISA; {name} has only "design"')
+            return None
+        sensitivity = table.sensitivity or (_ESTIMATE if self.observed else _DEFAULT_SENSITIVITY)
+        if file := table.asd or table.psd:
+            curve = read_noise_curve(path_in(self._folder, file), "asd" if table.asd else "psd", table.column)
+        elif self.observed and sensitivity.lower() == _ESTIMATE:
+            return None
+        else:
+            curve = design_curve(sensitivity, name)
+        if self.observed or len(self._spec.detectors) == 1:
+            check_band(name, curve, data.minimum_frequency, data.maximum_frequency)
+        return curve
+
+    def _epoch(self, prior: Prior) -> float:
+        data, time = self._spec.data, self.frame.time
+        if data.trigger_time is not None:
+            return data.trigger_time
+        if data.event is not None:
+            return event_time(data.event, data.host)
+        for entry in (self._source.get(time), prior.distributions.get(time)):
+            if entry is not None:
+                return float(entry.quantile(0.5))
+        return prior.fixed.get(time, 0.0)
+
+    def _checked_segment(self) -> Segment:
+        keys = {"start_time", "duration", "window_roll_off", "minimum_frequency", "maximum_frequency"}
+        segment = Segment.around(self.epoch, **self._spec.data.model_dump(include=keys))
+        earliest, latest = self._prior.bounds(self.frame.time)
+        if earliest < segment.start_time or latest > segment.start_time + segment.duration:
+            raise InputError(
+                f"the prior of {self.frame.time}, {earliest:.3f} to {latest:.3f}, reaches outside the segment that "
+                f"starts at {segment.start_time:.3f}; it is in GPS seconds, not relative to the trigger"
+            )
+        return segment
