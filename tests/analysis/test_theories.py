@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from dephase.analysis import couplings
-from dephase.analysis.couplings import Binary
+from dephase.analysis.couplings import Bodies
 from dephase.analysis.theories import beta_per_deviation, theory_bounds
 from dephase.cosmology import SOLAR_MASS, Cosmology
 from dephase.errors import InputError
@@ -17,7 +17,7 @@ NORMAL = stats.norm.ppf((np.arange(20000) + 0.5) / 20000)
 
 
 def binary(mass_1, mass_2, chi_1=0.0, chi_2=0.0):
-    return Binary(mass_1 * SOLAR_MASS, mass_2 * SOLAR_MASS, chi_1, chi_2)
+    return Bodies(mass_1 * SOLAR_MASS, mass_2 * SOLAR_MASS, chi_1, chi_2)
 
 
 def source(mass_1=10.0, mass_2=5.0, **values):

@@ -18,7 +18,7 @@ _EARLY_SPEED = 0.1
 
 
 @dataclass(frozen=True)
-class Binary:
+class Bodies:
     """Source-frame masses in seconds, heavier first, and aligned spins. Lighter bodies than the limit are stars."""
 
     mass_1: Any
@@ -47,25 +47,25 @@ class Theory:
     quantity: str
     unit: str
     exponent: int  # b
-    beta: Callable[[Binary], Any]
-    expansion: Callable[[Binary], Any]  # what the derivation takes to be small, per unit of g
+    beta: Callable[[Bodies], Any]
+    expansion: Callable[[Bodies], Any]  # what the derivation takes to be small, per unit of g
     expansion_name: str
     requires: str  # what the source needs for β not to vanish
     power: float = 1.0
     signed: bool = False
 
 
-def dipole(binary: Binary) -> Any:
+def dipole(binary: Bodies) -> Any:
     """β/B = -(3/224) η^⅖ for a flux F(1 + B v⁻²)."""
     return -3 / 224 * binary.eta**0.4
 
 
-def _scalar_dipole(binary: Binary, charge_1: Any, charge_2: Any) -> Any:
+def _scalar_dipole(binary: Bodies, charge_1: Any, charge_2: Any) -> Any:
     """β for bodies with scalar charges per unit mass α₁ and α₂, whose flux has B = (5/96)(α₁ - α₂)²."""
     return dipole(binary) * 5 / 96 * (charge_1 - charge_2) ** 2
 
 
-def brans_dicke(binary: Binary) -> Any:
+def brans_dicke(binary: Bodies) -> Any:
     """β ω = -(5/3584) η^⅖ (s₁ - s₂)² for ω ≫ 1.
 
     The sensitivity s is ½ for a black hole. For a neutron star it is taken to be 0.2 m/(1.4 M☉).
@@ -80,7 +80,7 @@ def zeta(mass: Any) -> Any:
     return 16 * np.pi * (KILOMETRE / mass) ** 4
 
 
-def gauss_bonnet(binary: Binary) -> Any:
+def gauss_bonnet(binary: Bodies) -> Any:
     """β = -(5/7168) ζ (m₁² s₂ - m₂² s₁)²/(M⁴ η^(18/5)) for √α = 1 km.
 
     A black hole's charge s = 2(r - r²)/χ², with r = √(1 - χ²), is written 2r/(1 + r): it is 1 without spin. A star
@@ -93,7 +93,7 @@ def gauss_bonnet(binary: Binary) -> Any:
     return _scalar_dipole(binary, *charges)
 
 
-def chern_simons(binary: Binary) -> Any:
+def chern_simons(binary: Bodies) -> Any:
     """β of two black holes for √α = 1 km. With a star it is unknown, and zero is returned.
 
     β = ζ η^(-14/5) [-(5/8192)(m₁s₂ - m₂s₁)² + (15075/114688)(m₂²χ₁² - (350/201) m₁m₂χ₁χ₂ + m₁²χ₂²)]/M², with the
@@ -107,7 +107,7 @@ def chern_simons(binary: Binary) -> Any:
     return binary.is_black_hole(binary.mass_2) * zeta(binary.mass) * binary.eta**-2.8 * (radiation + binding)
 
 
-def varying_g(binary: Binary) -> Any:
+def varying_g(binary: Bodies) -> Any:
     """β = -(275/851968) Mc Ġ/G for Ġ/G = 1/yr at the source, with masses that do not change."""
     return -275 / 851968 * binary.mass * binary.eta**0.6 / YEAR
 

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from dephase.analysis import reweighting
-from dephase.analysis.couplings import THEORIES, Binary, Theory, zeta
+from dephase.analysis.couplings import THEORIES, Bodies, Theory, zeta
 from dephase.analysis.summary import Check, Summary, Table
 from dephase.cosmology import SOLAR_MASS, Cosmology
 from dephase.errors import InputError
-from dephase.parameters import DEVIATIONS, chirp_mass_and_ratio, per_chirp_mass
+from dephase.parameters import DEVIATIONS, POST_NEWTONIAN, chirp_mass_and_ratio, per_chirp_mass
 from dephase.priors import Prior
 from dephase.stats.summary import effective_size, quantiles
+from dephase.waveforms.binary import Binary
+from dephase.waveforms.series import added
 
 #: Deviation -> b of the phase term β uᵇ that it measures.
 _EXPONENTS = {"dchi_minus2": -7, "dchi_4": -1, "ppe_minus13": -13, "ppe_minus7": -7, "ppe_minus1": -1}
@@ -106,7 +108,7 @@ def theory_bounds(
     """
     if not 0 < level < 1:
         raise InputError(f"a credible level lies between 0 and 1, but is {level}")
-    free = [name for name in DEVIATIONS if name in samples and np.ptp(samples[name]) > 0]
+    free = [name for name in samples if name in (*DEVIATIONS, *_EXPONENTS) and np.ptp(samples[name]) > 0]
     measuring = {exponent: name for name, exponent in _EXPONENTS.items() if name in free}
     if not measuring:
         return TheoryBounds((), level)
@@ -127,21 +129,19 @@ def theory_bounds(
     return TheoryBounds(tuple(bounds), level, tuple(notes))
 
 
-def beta_per_deviation(name: str, binary: Binary, dchi_scales: str = "nonspinning") -> Any:
+def beta_per_deviation(name: str, binary: Bodies, dchi_scales: str = "nonspinning") -> Any:
     """β/d: 1 for a ppE term, and (3/128) η^(-n/5) φₙ for dchi_n, with φₙ = 1 where GR has no term."""
     if name.startswith("ppe"):
         return 1.0
-    eta = binary.eta
-    if name == "dchi_minus2":
-        return 3 / 128 * eta**0.4
-    coefficient = 15293365 / 508032 + 27145 / 504 * eta + 3085 / 72 * eta**2
+    spins = {"chi_1": binary.chi_1, "chi_2": binary.chi_2}
+    series = Binary({"chirp_mass": 1.0, "mass_ratio": binary.mass_2 / binary.mass_1, **spins})
+    order, orders = POST_NEWTONIAN[name], series.orbital_orders
     if dchi_scales == "whole":
-        first, second = binary.chi_1 * binary.mass_1 / binary.mass, binary.chi_2 * binary.mass_2 / binary.mass
-        coefficient = coefficient - 405 / 8 * (first**2 + second**2) - 395 / 4 * first * second
-    return 3 / 128 * eta**-0.8 * coefficient
+        orders = added(orders, series.spin_orders(third_order_spin_spin=False))
+    return 3 / 128 * binary.eta ** (-order[0] / 5) * orders.get(order, 1.0)
 
 
-def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit: float) -> Binary:
+def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit: float) -> Bodies:
     if missing := [name for name in ("chi_1", "chi_2", "luminosity_distance") if name not in samples]:
         raise InputError(f"bounds on theories need samples of {', '.join(missing)}")
     columns = {name: np.asarray(column) for name, column in samples.items()}
@@ -149,7 +149,7 @@ def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit
     chirp_mass, q = chirp_mass_and_ratio(pair if len(pair) == 2 else columns)
     heavier = chirp_mass * per_chirp_mass("mass_1", q) * SOLAR_MASS
     heavier = heavier / (1 + cosmology.redshift(columns["luminosity_distance"]))
-    return Binary(heavier, q * heavier, columns["chi_1"], columns["chi_2"], neutron_star_limit * SOLAR_MASS)
+    return Bodies(heavier, q * heavier, columns["chi_1"], columns["chi_2"], neutron_star_limit * SOLAR_MASS)
 
 
 def _bound(
@@ -158,7 +158,7 @@ def _bound(
     values: np.ndarray,
     weights: np.ndarray,
     slope: np.ndarray,
-    binary: Binary,
+    binary: Bodies,
     prior: Prior | None,
     level: float,
 ) -> TheoryBound:
