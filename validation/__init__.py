@@ -1,0 +1,1 @@
+"""Checks of accuracy that are too long for the test suite. ``python -m validation`` lists them."""
