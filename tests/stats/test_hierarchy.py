@@ -79,5 +79,12 @@ def test_bad_events_are_refused():
         marginal_likelihood(np.linspace(-2, 2, 500), bounds=(-1, 1))
     with pytest.raises(InputError, match="distinct"):
         marginal_likelihood(np.repeat([0.0, 1.0], 500))
-    with pytest.raises(InputError, match="no range in common"):
-        shared_deviation([marginal_likelihood(np.linspace(*ends, 500), bounds=ends) for ends in ((0, 1), (2, 3))])
+
+
+def test_one_narrow_prior_does_not_confine_the_population():
+    generator = np.random.default_rng(6)
+    events = measured(generator.normal(1, 2, 20), np.full(20, 0.3), generator)
+    flat = marginal_likelihood(generator.uniform(-0.5, 0.5, 100_000), bounds=(-0.5, 0.5))
+    before, after = population(events).to_dict(), population([*events, flat]).to_dict()
+    for key in ("mean", "spread"):
+        assert after[key] == pytest.approx(before[key], abs=0.03)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dephase.errors import InputError
 from dephase.stats.marginal import MarginalLikelihood
 from dephase.stats.summary import summarise
 
@@ -61,12 +60,11 @@ class Population:
         }
 
 
-def known_range(events: Sequence[MarginalLikelihood]) -> tuple[float, float]:
-    """The range in which every likelihood is known: inside each prior edge that cuts one."""
-    low, high = max(event.known_range[0] for event in events), min(event.known_range[1] for event in events)
-    if low >= high:
-        raise InputError("the events' priors cut their posteriors and have no range in common")
-    return low, high
+def allowed_range(events: Sequence[MarginalLikelihood]) -> tuple[float, float]:
+    """The outermost edges of the events' priors, where they cut a likelihood; otherwise ±inf."""
+    low, high = min(event.bounds[0] for event in events), max(event.bounds[1] for event in events)
+    lows, highs = zip(*(event.known_range for event in events), strict=True)
+    return low if low in lows else -np.inf, high if high in highs else np.inf
 
 
 def shared_deviation(events: Sequence[MarginalLikelihood]) -> Curve:
@@ -83,14 +81,14 @@ def shared_deviation(events: Sequence[MarginalLikelihood]) -> Curve:
 def population(events: Sequence[MarginalLikelihood]) -> Population:
     """p(μ, σ) ∝ Π ∫ Lᵢ(δ) N(δ; μ, σ) dδ.
 
-    μ is flat across the events' priors, and σ flat from zero to half their span. Where a prior's edge cuts an event's
-    likelihood, the population is truncated there, so that an uninformative event does not favour a small σ.
+    μ is flat across the events' priors, and σ flat from zero to half their span. Where their outermost edge cuts an
+    event's likelihood, the population is truncated there, so that an uninformative event does not favour a small σ.
     """
     cells = _pooled_edges(events)
     likelihoods = np.exp([event(_centres(cells)) for event in events])
-    truncation = known_range(events)
+    truncation = allowed_range(events)
     lows, highs = zip(*(np.where(np.isfinite(e.bounds), e.bounds, e.grid[[0, -1]]) for e in events), strict=True)
-    low, high = np.clip([min(lows), max(highs)], *truncation)
+    low, high = min(lows), max(highs)
 
     def ln_posterior(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         columns = [_gaussian_masses(cells, means, spread, truncation) @ likelihoods.T for spread in spreads]
@@ -129,7 +127,12 @@ def _pooled_edges(events: Sequence[MarginalLikelihood]) -> np.ndarray:
     """Cells that are fine wherever any event's grid is, and that bridge the gaps between events."""
     pooled = np.concatenate([event.grid for event in events])
     edges = np.quantile(pooled, np.linspace(0, 1, max(800, 12 * len(events))))
-    return np.unique(np.clip([*edges, *np.linspace(edges[0], edges[-1], 200)], *known_range(events)))
+    # A likelihood that goes on beyond its own prior's edge is needed wherever a population can reach.
+    finite = [edge for event in events for edge in event.bounds if np.isfinite(edge)]
+    low, high = min([edges[0], *finite]), max([edges[-1], *finite])
+    outside = np.geomspace(1e-3, 3, 30) * (high - low)
+    coarse = [*np.linspace(edges[0], edges[-1], 200), *(edges[0] - outside), *(edges[-1] + outside)]
+    return np.unique(np.clip([*edges, *coarse], *allowed_range(events)))
 
 
 def _occupied(ln_density: np.ndarray) -> list[tuple[int, int]]:

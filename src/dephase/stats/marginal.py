@@ -34,11 +34,19 @@ class MarginalLikelihood:
     sampled: tuple[float, float]  # range of the samples; the curve is an extrapolation outside it
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
-        """ln L, continued beyond the grid with the curvature of a Gaussian of the posterior's width."""
+        """ln L. Beyond the grid it falls like a Gaussian of the posterior's width.
+
+        Beyond an edge that cuts it, that width is the prior's and says nothing, so it keeps its slope but never rises.
+        """
         points = np.asarray(points, dtype=float)
         peak = self.grid[np.argmax(self.ln_values)]
         nearest = np.clip(points, self.grid[0], self.grid[-1])
         fall = ((points - peak) ** 2 - (nearest - peak) ** 2) / (2 * self.width**2)
+        for edge, outward in zip(self.known_range, (-1, 1), strict=True):
+            if np.isfinite(edge):
+                inner, outer = np.interp([edge - outward * self.width, edge], self.grid, self.ln_values)
+                beyond = outward * (points - edge) / self.width
+                fall = np.where(beyond > 0, beyond * max(inner - outer, 0), fall)
         return np.interp(points, self.grid, self.ln_values) - fall
 
     @property
