@@ -58,6 +58,18 @@ def test_a_faulty_row_is_named(tmp_path, row, message):
         table_of(tmp_path, "\n".join(["a;b", "1.5;2", "1.5;2", row, *["1.5;2"] * 9]))
 
 
+@pytest.mark.parametrize(
+    "text", ["a;b\n#DIV/0!;2\n1;2\n1;2\n", "a;b\nabout 1;2\n1;2\n1;2\n", "a;b\n1,030.5;2\n1,040.5;2\n"]
+)
+def test_a_faulty_first_row_or_column_is_not_skipped(tmp_path, text):
+    with pytest.raises(InputError, match="line 2"):
+        table_of(tmp_path, text)
+
+
+def test_a_row_of_units_is_not_the_header(tmp_path):
+    assert table_of(tmp_path, "mass,distance\nMsun,Mpc\n1,2\n3,4\n").names == ("mass", "distance")
+
+
 def test_limits_and_unreadable_files(tmp_path):
     with pytest.raises(InputError, match="more than 10 numbers"):
         table_of(tmp_path, "1 2\n" * 6, limit=10)

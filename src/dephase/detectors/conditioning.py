@@ -18,10 +18,10 @@ from dephase.detectors.spectrum import check_whitening, estimate_psd
 from dephase.errors import InputError
 
 LONGEST_SEGMENT = 2048.0  # s
-_MOST_SAMPLES = 2**25  # in the segment; also the most held in off-source stretches
+_MOST_SAMPLES = 2**25  # in the segment
 _AFTER_TRIGGER = 2.0  # s
 _HIGHEST_DEFAULT_FREQUENCY = 1024.0  # Hz
-_FEWEST_STRETCHES, _MOST_STRETCHES = 3, 64
+_FEWEST_STRETCHES, _MOST_STRETCHES = 5, 128
 _MARGIN_BINS = 8  # a PSD is estimated this far beyond the band, so that its smoothing is centred at the edges
 
 
@@ -93,7 +93,7 @@ class Segment:
     @property
     def wanted(self) -> tuple[float, float]:
         """The GPS times between which strain is of use, for the segment or for its PSD."""
-        reach = min((_MOST_STRETCHES / 2 + 1) * self.duration, 2 * LONGEST_SEGMENT)
+        reach = min((_MOST_STRETCHES / 4 + 1) * self.duration, 2 * LONGEST_SEGMENT)
         return self.start_time - reach, self.start_time + self.duration + reach
 
 
@@ -116,18 +116,19 @@ def condition(
             raise InputError(f"{name} has no data (NaN) in the segment, between {low:.3f} and {high:.3f}")
         if not np.ptp(samples):
             raise InputError(f"{name} has constant strain in the segment; was the detector observing?")
-        transform = np.fft.rfft(samples * window)[bins] / series.rate
-        to_psd = 2 / (segment.duration * np.mean(window**2))
         wide = np.arange(max(bins[0] - _MARGIN_BINS, 1), min(bins[-1] + _MARGIN_BINS, size // 2) + 1)
-        off_source = to_psd * _off_source_power(series, first, window, wide)
-        curves[name] = noise[name] if name in noise else _estimated_curve(name, wide / segment.duration, off_source)
-        if check_noise:
-            psd = curves[name].psd(frequencies)
-            whitened = to_psd * np.abs(transform) ** 2 / psd, off_source[:, bins - wide[0]] / psd
-            _check_curve(name, curves[name], name in noise, frequencies, *whitened)
+        transform, band = np.fft.rfft(samples * window)[wide] / series.rate, bins - wide[0]
+        to_psd = 2 / (segment.duration * np.mean(window**2))
+        on_source, off_source = to_psd * np.abs(transform) ** 2, to_psd * _off_source_power(series, first, window, wide)
+        curves[name] = noise.get(name) or _estimated_curve(name, wide / segment.duration, off_source, on_source)
+        if check_noise and name in noise:
+            label, psd = f"the noise curve of {name} ({noise[name].name})", noise[name].psd(frequencies)
+            known = band[np.isfinite(psd)]
+            psd = psd[np.isfinite(psd)]
+            check_whitening(label, wide[known] / segment.duration, on_source[known] / psd, off_source[:, known] / psd)
         # GPS times are subtracted first: the differences are exact, whereas a sum near 1e9 s rounds by 1e-7 s.
         delay = (series.start - segment.trigger_time) + first / series.rate
-        transforms.append(transform * np.exp(-2j * np.pi * frequencies * delay))
+        transforms.append(transform[band] * np.exp(-2j * np.pi * frequencies * delay))
     instrument = network(*strain, sensitivity=dict(curves))
     if len(instrument.channels) != len(strain):
         raise InputError("strain can be given for single interferometers only, not for the ET triangle")
@@ -201,33 +202,24 @@ def _tukey(size: int, tapered_share: float) -> np.ndarray:
 
 
 def _off_source_power(series: StrainSeries, first: int, window: np.ndarray, bins: np.ndarray) -> np.ndarray:
-    """|d(f)|² of the nearest half-overlapping stretches without gaps on both sides of the segment, (stretches, n).
+    """|d(f)|² of the nearest overlapping stretches without gaps on both sides of the segment, (stretches, n).
 
     They get the segment's own window, so that they hold the same leakage from lines and low frequencies.
     """
-    size = window.size
-    starts = [*range(first - size, -1, -(size // 2)), *range(first + size, len(series.values) - size + 1, size // 2)]
+    size, hop = window.size, window.size // 4
+    starts = [*range(first - size, -1, -hop), *range(first + size, len(series.values) - size + 1, hop)]
     stretches = (series.values[start : start + size] for start in sorted(starts, key=lambda s: abs(s - first)))
     usable = (samples for samples in stretches if np.isfinite(samples).all() and np.ptp(samples))
-    most = min(_MOST_STRETCHES, max(_FEWEST_STRETCHES, _MOST_SAMPLES // size))
+    most = min(_MOST_STRETCHES, max(_FEWEST_STRETCHES, 4 * _MOST_SAMPLES // size))
     power = [np.abs(np.fft.rfft(samples * window)[bins] / series.rate) ** 2 for samples in islice(usable, most)]
     return np.reshape(power, (-1, bins.size))
 
 
-def _estimated_curve(name: str, frequencies: np.ndarray, periodograms: np.ndarray) -> NoiseCurve:
-    if len(periodograms) < _FEWEST_STRETCHES:
+def _estimated_curve(name: str, frequencies: np.ndarray, off_source: np.ndarray, on_source: np.ndarray) -> NoiseCurve:
+    if len(off_source) < _FEWEST_STRETCHES:
         raise InputError(
             f"{name} has too little strain around the segment to estimate its noise: give strain at least four "
             "times as long as the segment, or a noise curve as asd or psd"
         )
-    return NoiseCurve(
-        f"estimated from {len(periodograms)} stretches", frequencies, estimate_psd(frequencies, periodograms)
-    )
-
-
-def _check_curve(name: str, curve: NoiseCurve, given: bool, frequencies: np.ndarray, *whitened: np.ndarray) -> None:
-    try:
-        check_whitening(f"the noise curve of {name} ({curve.name})", frequencies, *whitened)
-    except InputError as error:
-        remedy = "Leave the curve out to have one estimated from the strain" if given else "Look for a glitch"
-        raise InputError(f"{error}. {remedy}, or narrow the band") from None
+    psd = estimate_psd(frequencies, off_source, on_source)
+    return NoiseCurve(f"estimated from {len(off_source)} stretches", frequencies, psd)

@@ -9,18 +9,21 @@ from dephase.errors import InputError
 #: Half-width of the smoothing window as a share of the frequency. It biases an f⁻¹⁰ wall by less than 1%.
 _SMOOTHING = 0.04
 #: Periodogram values to average at most: enough for an error of a few per cent.
-_ENOUGH_VALUES = 1200
+_ENOUGH_VALUES = 2400
 _LINE_SIGMAS = 2.5
-#: Gaussian noise exceeds this whitened power in one bin of e¹⁰⁰; the margin is for lines that wander.
-_LOUDEST_BIN = 100.0
+#: Whitened power that Gaussian noise exceeds in one bin of 10⁸.
+_TRANSIENT_LINE = 18.0
+#: The LVK's curves for their own events leave up to 90, beside lines. Curves that lack a line leave thousands.
+_LOUDEST_BIN = 200.0
 _WORST_LEVEL = 3.0
 
 
-def estimate_psd(frequencies: np.ndarray, periodograms: np.ndarray) -> np.ndarray:
+def estimate_psd(frequencies: np.ndarray, periodograms: np.ndarray, on_source: np.ndarray) -> np.ndarray:
     """The median Welch estimate from periodograms of shape (stretches, n), smoothed in frequency except on lines.
 
-    Half a minute of strain gives about ten stretches, whose median scatters by 40% from bin to bin. Dividing by so
-    noisy a PSD inflates every log-likelihood, so the continuum is averaged over neighbouring bins.
+    Half a minute of strain leaves a median that scatters by 40% from bin to bin. Dividing by so noisy a PSD inflates
+    every log-likelihood, so the continuum is averaged over neighbouring bins. The segment's own periodogram,
+    ``on_source``, is used only where it has a narrow line that the others lack.
     """
     ln_median = np.log(np.median(periodograms, axis=0))
     bins = np.arange(frequencies.size)
@@ -36,14 +39,15 @@ def estimate_psd(frequencies: np.ndarray, periodograms: np.ndarray) -> np.ndarra
     psd = np.exp(rough + (sums[high] - sums[low]) / np.maximum(counts[high] - counts[low], 1))
     psd = np.where(lines, np.maximum(psd, np.exp(ln_median)), psd)
     # Whitened power is exponential with median ln 2. This removes the median's bias for any overlap of stretches.
-    return psd * np.median(periodograms / psd) / log(2)
+    psd *= np.median(periodograms / psd) / log(2)
+    return np.where(_prominence(on_source / psd) > _TRANSIENT_LINE, on_source, psd)
 
 
 def check_whitening(label: str, frequencies: np.ndarray, on_source: np.ndarray, off_source: np.ndarray) -> None:
     """Refuse a curve under which whitened power, (n,) in the segment and (stretches, n) around it, is far from 1."""
-    # A loud signal raises a broad band, so a line is judged against its surroundings.
-    surroundings = np.maximum(_running_median(on_source, np.full(on_source.size, 32)) / log(2), 1)
-    loud = np.flatnonzero(on_source > _LOUDEST_BIN * surroundings)
+    # Power that is there off the source too is no signal's, however broad it is.
+    persistent = np.median(off_source, axis=0) > _WORST_LEVEL if len(off_source) else False
+    loud = np.flatnonzero(np.where(persistent, on_source, _prominence(on_source)) > _LOUDEST_BIN)
     faults = []
     if loud.size:
         groups = np.split(loud, np.flatnonzero(np.diff(frequencies[loud]) > 2) + 1)
@@ -58,8 +62,14 @@ def check_whitening(label: str, frequencies: np.ndarray, on_source: np.ndarray, 
             faults.append(f"{level:.2g} from {frequencies[inside][0]:g} to {frequencies[inside][-1]:g} Hz")
     if faults:
         raise InputError(
-            f"{label} does not whiten the strain: the power, which should be near 1, is {'; '.join(faults)}"
+            f"{label} does not whiten the strain: the power, which should be near 1, is {'; '.join(faults)}. "
+            "Leave the curve out to have one estimated from the strain, or narrow the band"
         )
+
+
+def _prominence(whitened: np.ndarray) -> np.ndarray:
+    """Whitened power over that of its surroundings, which tells a line from the broad band of a loud signal."""
+    return whitened / np.maximum(_running_median(whitened, np.full(whitened.size, 32)) / log(2), 1)
 
 
 def _running_median(values: np.ndarray, reach: np.ndarray) -> np.ndarray:

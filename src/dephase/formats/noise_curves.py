@@ -21,8 +21,12 @@ def read_noise_curve(path: str | Path, kind: Literal["asd", "psd"], column: int 
         raise InputError(f'a noise curve is an "asd" or a "psd", not {kind!r}')
     path = checked_path(path, _MOST_BYTES)
     table = read_table(path, _MOST_VALUES)
-    if table.names and not table.names[0]:  # the row numbers that pandas writes
-        table = Table(table.values[:, 1:], table.names[1:], table.titles)
+    if names := table.names:
+        # The frequency goes first. A column without a name holds the row numbers that pandas writes.
+        order = sorted(
+            (i for i, name in enumerate(names) if name), key=lambda i: not names[i].lower().startswith("freq")
+        )
+        table = Table(table.values[:, order], tuple(names[i] for i in order), table.titles)
     if table.values.shape[1] < 2:
         raise InputError(f"{path} needs two columns: frequency in Hz, and the {kind.upper()}")
     frequencies, values = table.values[:, [0, _column_index(path, table, column)]].T

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -125,19 +126,28 @@ def _read_hdf5(path: Path, channel: str | None, span: tuple[float, float]) -> St
 
 
 def _read_frame(path: Path, channel: str | None) -> StrainSeries:
-    purpose = f"reading the frame {path.name}"
-    frames = import_extra("gwpy.io.gwf", "gwpy", purpose)
-    timeseries = import_extra("gwpy.timeseries", "gwpy", purpose)
+    """Through LALFrame, which gwpy would call too, after seconds of imports."""
+    lalframe = import_extra("lalframe", "gwpy", f"reading the frame {path.name}")
+    frtools = import_extra("lalframe.utils.frtools", "gwpy", f"reading the frame {path.name}")
     with path.open("rb") as file:
         if file.read(4) != b"IGWD":
             raise InputError(f"{path} is not a frame file")
     try:
-        channel = _pick_channel(path, list(frames.get_channel_names(str(path))), channel)
-        return from_gwpy(timeseries.TimeSeries.read(str(path), channel, format="gwf"))
-    except InputError:
-        raise
-    except (RuntimeError, ValueError, OSError, ImportError) as error:
+        frames = lalframe.FrFileOpenURL(str(path))
+        channel = _pick_channel(path, sorted(frtools.get_channels(str(path))), channel)
+        count = lalframe.FrFileQueryNFrame(frames)
+        if count * lalframe.FrFileQueryChanVectorLength(frames, channel, 0) > MOST_SAMPLES:
+            raise InputError(f"{path} has more samples than the limit of {MOST_SAMPLES:,}; crop it")
+        single = lalframe.FrFileQueryChanType(frames, channel, 0) == import_extra("lal", "gwpy", "frames").S_TYPE_CODE
+        read = lalframe.FrFileReadREAL4TimeSeries if single else lalframe.FrFileReadREAL8TimeSeries
+        pieces = [read(frames, channel, index) for index in range(count)]
+    except RuntimeError as error:
         raise InputError(f"cannot read the frame {path}: {error}") from None
+    first = pieces[0]
+    if any(abs(float(b.epoch - a.epoch) - a.data.length * a.deltaT) > 1e-6 for a, b in pairwise(pieces)):
+        raise InputError(f"the frames in {path} are not consecutive in time")
+    values = np.concatenate([piece.data.data for piece in pieces], dtype=float)
+    return StrainSeries(values, float(first.epoch), 1 / first.deltaT, _site(channel))
 
 
 def _read_text(path: Path) -> StrainSeries:

@@ -21,6 +21,7 @@ _LONGEST_LINE = 2**20
 _EMPTY = ' \t\n,;|"\xa0\x1a'  # all that a spreadsheet's empty row holds
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _EXAMPLE_ROWS = 200
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +80,16 @@ def read_table(path: Path, most_values: int) -> Table:
                 raise InputError(f"{path} holds more than {most_values:,} numbers, the limit for such a file")
             blocks.append(layout.parse(path, block))
     titles = tuple(line.rstrip("\n") for number, line in head if number < first)
-    names = next(filter(None, map(layout.header, reversed(titles))), None)
+    # Of two full rows between separators the second holds units. Otherwise the header is the line nearest the numbers.
+    rows_above = [
+        line for line in titles[-2:] if layout.separator and layout.separator in line and not _is_comment(line)
+    ]
+    names = next(filter(None, map(layout.header, (*rows_above, *reversed(titles)))), None)
     return Table(np.concatenate(blocks), names, titles)
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(("#", "%"))
+    return line.lstrip(' \t"').startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(line)
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
@@ -98,6 +103,11 @@ def _number(cell: str, decimal_comma: bool = True) -> float | None:
         return float((cell.replace(",", ".") if decimal_comma else cell).strip('"').replace("−", "-"))
     except ValueError:
         return None
+
+
+def _meant_as_number(cell: str) -> bool:
+    """True of "1,530.5" too, so that its column is refused rather than skipped as text."""
+    return _number(cell) is not None or bool(re.fullmatch(r"[-+(]?\d[\d.,'\s]*[-%)]?", cell))
 
 
 @dataclass(frozen=True)
@@ -122,17 +132,18 @@ class _Layout:
         columns = tuple(
             column
             for column, cells in enumerate(zip(*rows, strict=True))
-            if 2 * sum(_number(cell) is not None for cell in cells) >= max(1, sum(map(bool, cells)))
+            if 2 * sum(map(_meant_as_number, cells)) >= max(1, sum(map(bool, cells)))
         )
         if not columns:
             raise InputError(f"{path} holds no table of numbers")
         return cls(separator, width, columns, not any("." in row[column] for row in rows for column in columns))
 
     def is_data(self, line: str) -> bool:
-        cells = _cells(line.split("#")[0], self.separator)
+        cells = _cells(line, self.separator)
         found = [cells[column] for column in self.columns if column < len(cells)]
         numbers = sum(_number(cell) is not None for cell in found)
-        return 2 * numbers > len(self.columns)
+        # Between blanks, "Table 1" is a title; between separators, a row with a faulty cell is likelier.
+        return 2 * numbers + bool(self.separator) > len(self.columns)
 
     def header(self, line: str) -> tuple[str, ...] | None:
         """The names of the numeric columns, if this line has a name for each."""
@@ -152,13 +163,15 @@ class _Layout:
         with suppress(ValueError):
             if not self.separator or all(line.count(self.separator) == self.width - 1 for line in lines):
                 columns = self.columns if len(self.columns) < self.width else None
-                values = np.loadtxt(lines, delimiter=self.separator, usecols=columns, quotechar='"', ndmin=2)
+                values = np.loadtxt(
+                    lines, delimiter=self.separator, usecols=columns, quotechar='"', comments=None, ndmin=2
+                )
                 if values.shape[1] == len(self.columns):
                     return values
         return np.array([self._parse_line(f"{path}, line {number}", line) for number, line in block])
 
     def _parse_line(self, place: str, line: str) -> list[float]:
-        cells = _cells(re.split(r"#(?!N/A)", line)[0], self.separator)
+        cells = _cells(line if _SPREADSHEET_ERROR.search(line) else line.split("#")[0], self.separator)
         if len(cells) <= self.columns[-1] or any(cells[self.width :]):
             raise InputError(
                 f"{place} has {len(cells)} cells where other rows have {self.width}: {line.strip()[:60]!r}"

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from dephase.cosmology import Cosmology
+from dephase.detectors.ground import DETECTORS
 from dephase.errors import InputError
 from dephase.spelling import suggestion
 
-GROUND = ("H1", "L1", "V1", "K1", "ET", "CE")
 SPACE = ("LISA", "Taiji")
 
 Positive = Annotated[float, Field(gt=0)]
@@ -140,7 +140,7 @@ class Document(Section):
     @field_validator("detectors")
     @classmethod
     def _each_detector(cls, tables: dict[str, Any]) -> dict[str, Section]:
-        named = {spelt_as(name, (*GROUND, *SPACE), "detector"): table for name, table in tables.items()}
+        named = {spelt_as(name, (*DETECTORS, *SPACE), "detector"): table for name, table in tables.items()}
         if not named:
             raise InputError("name at least one detector, as in [detectors.H1]")
         if len(named) > 1 and named.keys() & SPACE:

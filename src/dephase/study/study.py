@@ -185,8 +185,7 @@ class Study:
             return None
         else:
             curve = design_curve(sensitivity, name)
-        if self.observed or len(self._spec.detectors) == 1:
-            check_band(name, curve, data.minimum_frequency, data.maximum_frequency)
+        check_band(name, curve, data.minimum_frequency, data.maximum_frequency)
         return curve
 
     def _epoch(self, prior: Prior) -> float:
