@@ -70,6 +70,14 @@ def test_a_row_of_units_is_not_the_header(tmp_path):
     assert table_of(tmp_path, "mass,distance\nMsun,Mpc\n1,2\n3,4\n").names == ("mass", "distance")
 
 
+def test_a_long_file_keeps_its_rows_and_line_numbers(tmp_path):
+    rows = [f"{n}.5,{'1' * 20}" for n in range(200_000)]
+    rows[190_000:190_000] = ["", "# a remark", ","]
+    np.testing.assert_array_equal(table_of(tmp_path, "\n".join(rows), 10**6).values[:, 0], np.arange(200_000) + 0.5)
+    with pytest.raises(InputError, match="line 200004: 'x'"):
+        table_of(tmp_path, "\n".join([*rows, "1,x"]), 10**6)
+
+
 def test_limits_and_unreadable_files(tmp_path):
     with pytest.raises(InputError, match="more than 10 numbers"):
         table_of(tmp_path, "1 2\n" * 6, limit=10)

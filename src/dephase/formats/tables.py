@@ -5,9 +5,9 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from statistics import mode
 from typing import IO
@@ -17,7 +17,7 @@ import numpy as np
 from dephase.errors import InputError
 
 _MOST_TITLE_LINES = 500
-_LONGEST_LINE = 2**20
+_CHUNK, _LONGEST_LINE = 2**22, 2**20  # characters
 _EMPTY = ' \t\n,;|"\xa0\x1a'  # all that a spreadsheet's empty row holds
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _EXAMPLE_ROWS = 200
@@ -66,26 +66,35 @@ def read_table(path: Path, most_values: int) -> Table:
     Empty rows and columns, and columns of text, are left out. The decimal mark is a point or a comma.
     """
     with open_text(path) as file:
-        numbered = enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), start=1)
-        lines = ((number, line) for number, line in numbered if line.strip(_EMPTY))
-        head = list(islice(lines, _MOST_TITLE_LINES + _EXAMPLE_ROWS))
+        start = _next_lines(file)
+        head = list(islice(_filled(start, 1), _MOST_TITLE_LINES + _EXAMPLE_ROWS))
         rows = [(number, line) for number, line in head if not _is_comment(line)]
         layout = _Layout.of(path, [line for _, line in rows[-_EXAMPLE_ROWS:]])
-        first = next((number for number, line in rows if layout.is_data(line)), 0)
-        body = chain((row for row in rows if row[0] >= first), (row for row in lines if not _is_comment(row[1])))
-        blocks, count = [], 0
-        while block := list(islice(body, 1 + 2**19 // layout.width)):
-            count += len(block) * len(layout.columns)
-            if count > most_values:
+        first = number = next((number for number, line in rows if layout.is_data(line)), 1)
+        blocks, lines = [], start[first - 1 :]
+        while lines:
+            blocks.append(layout.parse(path, lines, number))
+            if sum(block.size for block in blocks) > most_values:
                 raise InputError(f"{path} holds more than {most_values:,} numbers, the limit for such a file")
-            blocks.append(layout.parse(path, block))
-    titles = tuple(line.rstrip("\n") for number, line in head if number < first)
+            number, lines = number + len(lines), _next_lines(file)
+    titles = tuple(line for number, line in head if number < first)
     # Of two full rows between separators the second holds units. Otherwise the header is the line nearest the numbers.
     rows_above = [
         line for line in titles[-2:] if layout.separator and layout.separator in line and not _is_comment(line)
     ]
     names = next(filter(None, map(layout.header, (*rows_above, *reversed(titles)))), None)
     return Table(np.concatenate(blocks), names, titles)
+
+
+def _next_lines(file: IO[str]) -> list[str]:
+    """The next few megabytes, as whole lines."""
+    chunk = file.read(_CHUNK) + file.readline(_LONGEST_LINE)
+    return chunk.removesuffix("\n").split("\n") if chunk else []
+
+
+def _filled(lines: list[str], first: int) -> Iterator[tuple[int, str]]:
+    """The lines that are not empty, with their numbers in the file."""
+    return ((number, line) for number, line in enumerate(lines, first) if line.strip(_EMPTY))
 
 
 def _is_comment(line: str) -> bool:
@@ -122,7 +131,9 @@ class _Layout:
         """The layout of most of the last half of some example lines, which is below any titles."""
         lines = [line.split("#")[0] for line in lines[len(lines) // 2 :]]
         separator = next((s for s in ";|\t," if 2 * sum(s in line for line in lines) > len(lines)), None)
-        if separator == "," and all(re.fullmatch(r'\s*("?[-+]?\d+(,\d+)?([eE][-+]?\d+)?"?\s+){2,}', x) for x in lines):
+        if separator == "," and all(
+            re.fullmatch(r'\s*("?[-+]?\d+(,\d+)?([eE][-+]?\d+)?"?\s+){2,}', x + " ") for x in lines
+        ):
             separator = None  # "20,5 1,2e-23": decimal commas between blanks
         if separator == "\t" and all(len(line.split()) == len(lines[0].split()) for line in lines):
             separator = None if all(_number(cell) is not None for cell in lines[0].split()) else separator
@@ -157,18 +168,28 @@ class _Layout:
                     return names
         return None
 
-    def parse(self, path: Path, block: list[tuple[int, str]]) -> np.ndarray:
-        """The numbers of some numbered lines: in compiled code if they are regular, else cell by cell."""
-        lines = [line.replace(",", ".") if self.decimal_comma and self.separator != "," else line for _, line in block]
-        with suppress(ValueError):
-            if not self.separator or all(line.count(self.separator) == self.width - 1 for line in lines):
-                columns = self.columns if len(self.columns) < self.width else None
-                values = np.loadtxt(
-                    lines, delimiter=self.separator, usecols=columns, quotechar='"', comments=None, ndmin=2
-                )
-                if values.shape[1] == len(self.columns):
-                    return values
-        return np.array([self._parse_line(f"{path}, line {number}", line) for number, line in block])
+    def parse(self, path: Path, lines: list[str], first: int) -> np.ndarray:
+        """The numbers of lines counted from ``first``: in compiled code if they are regular, else cell by cell."""
+        if lines[0].strip(_EMPTY) and (values := self._parse_regular(lines)) is not None:
+            return values
+        rows = [(number, line) for number, line in _filled(lines, first) if not _is_comment(line)]
+        if rows and (values := self._parse_regular([line for _, line in rows])) is not None:
+            return values
+        cells = [self._parse_line(f"{path}, line {number}", line) for number, line in rows]
+        return np.reshape(cells, (-1, len(self.columns)))
+
+    def _parse_regular(self, lines: list[str]) -> np.ndarray | None:
+        if self.decimal_comma and self.separator != ",":
+            lines = [line.replace(",", ".") for line in lines]
+        # Given columns to use, loadtxt no longer checks that the rows are equally long.
+        columns = self.columns if len(self.columns) < self.width else None
+        if columns and any(len(line.split(self.separator)) != self.width for line in lines):
+            return None
+        try:
+            values = np.loadtxt(lines, delimiter=self.separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
+        except ValueError:
+            return None
+        return values if values.shape[1] == len(self.columns) else None
 
     def _parse_line(self, place: str, line: str) -> list[float]:
         cells = _cells(line if _SPREADSHEET_ERROR.search(line) else line.split("#")[0], self.separator)
