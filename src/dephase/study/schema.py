@@ -118,7 +118,6 @@ class CampaignSection(Section):
 
 class ForecastSection(Section):
     false_alarm_probability: Probability = 0.01
-    theories: list[str] = []
 
 
 class Document(Section):
