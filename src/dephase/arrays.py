@@ -14,10 +14,17 @@ import numpy as np
 Array = Any
 
 
+def enable_float64() -> None:
+    """Import JAX and put it in double precision, without which a phase of 1e4 radians is noise."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+
+
 def namespace(*arrays: Array) -> ModuleType:
     """jax.numpy if any argument is a JAX array, else numpy."""
     for array in arrays:
-        if not isinstance(array, np.ndarray | np.generic | float | int):
+        if not isinstance(array, np.ndarray | np.generic) and hasattr(array, "__array_namespace__"):
             return array.__array_namespace__()
     return np
 
@@ -58,3 +65,34 @@ def arctan(x: Array) -> Array:
     reduced = top / xp.where(large, size, xp.where(middling, size + 1, 1.0))
     offset = xp.where(large, np.pi / 2, xp.where(middling, np.pi / 4, 0.0))
     return sign * (offset + reduced * polynomial(reduced * reduced, _ARCTANGENT))
+
+
+class Complex:
+    """A complex array held as two real ones, which XLA vectorises where it does not vectorise complex numbers."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, real: Array, imag: Array) -> None:
+        self.real, self.imag = real, imag
+
+    @classmethod
+    def lagging(cls, angle: Array) -> "Complex":
+        """exp(-i angle)."""
+        cos, sin = cos_sin(angle)
+        return cls(cos, -sin)
+
+    def __add__(self, other: "Complex") -> "Complex":
+        return Complex(self.real + other.real, self.imag + other.imag)
+
+    def __sub__(self, other: "Complex") -> "Complex":
+        return Complex(self.real - other.real, self.imag - other.imag)
+
+    def __mul__(self, other: "Complex | Array") -> "Complex":
+        if isinstance(other, Complex):
+            real = self.real * other.real - self.imag * other.imag
+            return Complex(real, self.real * other.imag + self.imag * other.real)
+        return Complex(self.real * other, self.imag * other)
+
+    def joined(self) -> Array:
+        """The ordinary complex array."""
+        return self.real + 1j * self.imag

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dephase.arrays import namespace
 from dephase.errors import InputError
 
 
@@ -129,7 +130,9 @@ def chirp_mass_and_ratio(values: Mapping[str, Any]) -> tuple[Any, Any]:
         q = ratio_from(ratios[0], values[ratios[0]])
         return values[scales[-1]] / per_chirp_mass(scales[-1], q), q
     if "mass_1" in values and "mass_2" in values:
-        heavy, light = np.maximum(values["mass_1"], values["mass_2"]), np.minimum(values["mass_1"], values["mass_2"])
+        pair = values["mass_1"], values["mass_2"]
+        xp = namespace(*pair)
+        heavy, light = xp.where(pair[0] < pair[1], pair[1], pair[0]), xp.where(pair[0] < pair[1], *pair)
         return heavy / per_chirp_mass("mass_1", light / heavy), light / heavy
     raise InputError(
         "give mass_1 and mass_2, or one mass (chirp_mass, total_mass, mass_1, mass_2) and one ratio "

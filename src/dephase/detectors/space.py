@@ -1,0 +1,132 @@
+"""Triangles of spacecraft that trail the Earth: orbits, link response, TDI A, E and T, and noise.
+
+Signal and noise of first-generation TDI share factors that vanish together, (1 - z²) in all channels and a further
+(1 - z) in T, with z = exp(-2πi f L). The channels here have them divided out, which changes no likelihood and leaves
+no 0/0. ``tdi_factors`` restores them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import pi, sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dephase.arrays import Array, Complex, cos_sin, namespace
+from dephase.cosmology import SPEED_OF_LIGHT
+from dephase.detectors.response import dot, over_frequencies, strain_along, wave_frame
+from dephase.errors import InputError
+from dephase.parameters import BARYCENTRE
+
+YEAR = 31558149.7635456  # s
+ORBIT_RADIUS = 149597870700 / SPEED_OF_LIGHT  # s
+
+
+@dataclass(frozen=True)
+class ConstellationResponse:
+    """A rigid equilateral triangle, first order in eccentricity, frozen at t_f for each frequency."""
+
+    arm: float  # s
+    moves: ClassVar = True
+
+    def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
+        frame = over_frequencies(geometry)
+        cos, sin = cos_sin(frame["orbit"][0] + 2 * pi / YEAR * time)
+        # Offsets of the spacecraft from the centre, in arm lengths.
+        craft = [
+            (
+                (sin * cos * sin_b - (1 + sin * sin) * cos_b) / sqrt(12),
+                (sin * cos * cos_b - (1 + cos * cos) * sin_b) / sqrt(12),
+                -(cos * cos_b + sin * sin_b) / 2,
+            )
+            for cos_b, sin_b in ((1.0, 0.0), (-0.5, sqrt(0.75)), (-0.5, -sqrt(0.75)))
+        ]
+        x = 2 * pi * self.arm * f
+        z = Complex.lagging(x)
+        depths = [dot(position, frame["k"]) for position in craft]
+        arrivals = [Complex.lagging(x * depth) for depth in depths]
+        # y_sr = (z e_s - e_r) n·H·n / (2 (1 - k·n)): the sinc form of a link, written as its two ends.
+        forward, backward = [], []
+        for i, j in ((0, 1), (1, 2), (2, 0)):
+            stretch = strain_along([b - a for a, b in zip(craft[i], craft[j], strict=True)], frame)
+            along = depths[j] - depths[i]
+            forward.append((z * arrivals[i] - arrivals[j]) * stretch * (0.5 / (1 + 1e-14 - along)))
+            backward.append((z * arrivals[j] - arrivals[i]) * stretch * (0.5 / (1 + 1e-14 + along)))
+        X, Y, Z = (forward[i - 1] - backward[i] + z * (backward[i - 1] - forward[i]) for i in range(3))
+        sagnac = forward[0] + forward[1] + forward[2] - backward[0] - backward[1] - backward[2]
+        delay = ORBIT_RADIUS * (cos * frame["k"][0] + sin * frame["k"][1])
+        return [(Z - X) * sqrt(1 / 2), (X + Z - Y * 2) * sqrt(1 / 6), sagnac * sqrt(1 / 3)], [delay] * 3
+
+
+@dataclass(frozen=True)
+class LISA:
+    """LISA with SciRDv1 noise, observing for ``years`` before the merger.
+
+    ``constellation_phase`` is the ecliptic longitude of the triangle's centre at barycentre time 0, in radians.
+    ``foreground`` adds the unresolved galactic binaries of Babak, Hewitson and Petiteau 2021.
+    """
+
+    years: float = 1.0
+    foreground: bool = False
+    constellation_phase: float = 0.0
+
+    arm_length: ClassVar = 2.5e9  # m
+    metrology_noise: ClassVar = 15e-12  # m/√Hz
+    acceleration_noise: ClassVar = 3e-15  # m/s²/√Hz
+    channels: ClassVar = ("A", "E", "T")
+    frame: ClassVar = BARYCENTRE
+
+    def __post_init__(self) -> None:
+        if not (0 < self.years <= 100 and np.isfinite(self.constellation_phase)):
+            raise InputError("years must lie between 0 and 100, and constellation_phase must be finite")
+
+    @property
+    def response(self) -> ConstellationResponse:
+        """The function of ``geometry``."""
+        return ConstellationResponse(self.arm_length / SPEED_OF_LIGHT)
+
+    def geometry(self, source: Mapping[str, Array], epoch: float) -> Any:
+        """The wave frame in ecliptic axes and the orbital phase at the epoch."""
+        orbit = namespace(source["longitude"]).asarray(self.constellation_phase + 2 * pi * epoch / YEAR)
+        return wave_frame(source["longitude"], source) | {"orbit": (orbit,)}
+
+    def psd(self, f: np.ndarray) -> np.ndarray:
+        """One-sided noise of the three reduced channels in fractional frequency, shape (3, n)."""
+        omega = 2 * pi * f
+        x = omega * self.response.arm
+        metrology = (self.metrology_noise * omega / SPEED_OF_LIGHT) ** 2 * (1 + (2e-3 / f) ** 4)
+        acceleration = (self.acceleration_noise / (omega * SPEED_OF_LIGHT)) ** 2
+        acceleration *= (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)
+        michelson = 2 * ((2 + np.cos(x)) * metrology + (6 + 4 * np.cos(x) + 2 * np.cos(2 * x)) * acceleration)
+        if self.foreground:
+            # The strain spectrum times the low-frequency sky average of the response of A or E.
+            michelson += 0.9 * x**2 * self._galactic_strain(f)
+        return np.array([michelson, michelson, 2 * (metrology + 4 * np.sin(x / 2) ** 2 * acceleration)])
+
+    def tdi_factors(self, f: np.ndarray) -> np.ndarray:
+        """What multiplies the reduced channels to give first-generation A, E and T, shape (3, n)."""
+        z = np.exp(-2j * pi * f * self.response.arm)
+        return (1 - z**2) * np.array([z**0, z**0, 1 - z])
+
+    def lowest_frequency(self, chirp_mass: float) -> float:
+        """The Newtonian frequency when the observation starts, and at least 1e-5 Hz."""
+        return max(1e-5, (256 * self.years * YEAR / (5 * chirp_mass)) ** (-3 / 8) / (pi * chirp_mass))
+
+    def highest_frequency(self) -> float:
+        """0.5 Hz."""
+        return 0.5
+
+    def describe(self) -> dict[str, Any]:
+        """The mission and its settings."""
+        return {type(self).__name__: dict(vars(self))}
+
+    def _galactic_strain(self, f: np.ndarray) -> np.ndarray:
+        fade, knee = 10**-2.7 * self.years**-0.25, 10**-2.47 * self.years**-0.27
+        return 0.57e-44 * f ** (-7 / 3) * np.exp(-((f / fade) ** 1.8)) * (1 + np.tanh((knee - f) / 3.1e-4))
+
+
+class Taiji(LISA):
+    """Taiji: LISA's geometry with 3e9 m arms and 8 pm/√Hz of metrology noise."""
+
+    arm_length = 3e9
+    metrology_noise = 8e-12

@@ -1,0 +1,88 @@
+"""A few frequencies, and weights that stand for the whole grid near one reference signal.
+
+Let Φ₀ be the reference's phase in a channel. For templates near it, u = h exp(iΦ₀) f^(7/6) varies slowly, and a
+polynomial in ln f through Gauss nodes reproduces it on each of a few panels. With ℓₖ the Lagrange polynomials,
+
+    (h|h) = Σ Vₖ |hₖ|²,      Vₖ = Σ 4 Δf/S (fₖ/f)^(7/3) ℓₖ(f)
+    4 Σ d* h Δf/S = Σ Wₖ hₖ exp(iΦ₀ₖ),      Wₖ = Vₖ (h₀ₖ exp(iΦ₀ₖ))* + Σ 4 Δf/S ((d - h₀) exp(iΦ₀))* (fₖ/f)^(7/6) ℓₖ(f)
+
+Treating h₀ by the same rule in both sums makes errors scale with h - h₀ and not with the SNR. Nothing is divided by
+the reference, so its zeros are harmless.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from dephase.arrays import Complex
+from dephase.detectors.data import Data
+from dephase.likelihood.signal import Source, harmonic, prepared
+from dephase.waveforms.model import Model
+
+PANEL = 8  # nodes
+_GAUSS, _GAUSS_WEIGHTS = legendre.leggauss(PANEL)
+#: Row j holds the coefficient of Legendre's Pⱼ in each Lagrange polynomial.
+_LAGRANGE = (np.arange(PANEL) + 0.5)[:, None] * legendre.legvander(_GAUSS, PANEL - 1).T * _GAUSS_WEIGHTS
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Arrays over nodes, most with shape (channels, nodes)."""
+
+    frequencies: np.ndarray  # (nodes,) Hz
+    carrier: np.ndarray  # Φ₀
+    envelope: np.ndarray  # h₀ exp(iΦ₀)
+    norm_weights: np.ndarray  # V
+    data_weights: np.ndarray  # W
+    exact: bool  # whether these are the data's own frequencies, valid for any template
+
+
+class Reference:
+    """One source on the full grid, from which rules of any size are made."""
+
+    def __init__(self, model: Model, data: Data, source: Source) -> None:
+        self.model, self.data, self.source = model, data, source
+        self._batch = prepared(model, data, source)
+        self._carrier, self._envelope = self._on(data.frequencies)
+        self._weights = data.weights
+        self._power = self._weights * np.abs(self._envelope) ** 2
+        self._demodulated = (data.strain * np.exp(1j * self._carrier)).conj()
+        #: The optimal SNR² in each channel.
+        self.channel_power = self._power.sum(axis=1)
+        self.overlap = complex(np.sum(self._weights * self._demodulated * self._envelope))
+        self.norm = float(self.channel_power.sum())
+
+    def nodes(self, count: int) -> Nodes:
+        """A rule with this many nodes, a multiple of PANEL, or the full grid if that is hardly larger."""
+        f = self.data.frequencies
+        if 2 * count >= len(f):
+            return Nodes(f, self._carrier, self._envelope, self._weights, self._weights * self._demodulated, True)
+        edges = self._panel_edges(count // PANEL)
+        centres, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+        starts = np.append(np.searchsorted(np.log(f), edges[:-1] - 1e-12), len(f))
+        panel = np.repeat(np.arange(len(centres)), np.diff(starts))
+        lagrange = legendre.legvander((np.log(f) - centres[panel]) / halves[panel], PANEL - 1) @ _LAGRANGE
+        frequencies = np.exp(centres[:, None] + halves[:, None] * _GAUSS).ravel()
+
+        def projected(values: np.ndarray, power: float) -> np.ndarray:
+            values = values * f**-power
+            parts = [values[:, a:b] @ lagrange[a:b] for a, b in zip(starts[:-1], starts[1:], strict=True)]
+            return np.concatenate(parts, axis=1) * frequencies**power
+
+        carrier, envelope = self._on(frequencies)
+        norm_weights = projected(self._weights, 7 / 3)
+        residual = projected(self._weights * (self._demodulated - self._envelope.conj()), 7 / 6)
+        return Nodes(frequencies, carrier, envelope, norm_weights, norm_weights * envelope.conj() + residual, False)
+
+    def _panel_edges(self, panels: int) -> np.ndarray:
+        """ln f at the edges: narrow panels where the signal is loud, but some everywhere, since phases stray there."""
+        f = self.data.frequencies
+        density = (self._power.sum(axis=0) * f / self.data.bandwidths) ** 0.25
+        measure = np.cumsum((density + 0.3 * density.max()) * self.data.bandwidths / f)
+        return np.interp(np.linspace(measure[0], measure[-1], panels + 1), measure, np.log(f))
+
+    def _on(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        amplitude, gains, phases = harmonic(self.model, self.data.instrument.response, self._batch, f)
+        turn = Complex.lagging(2 * self.source["phase"])
+        return np.array(phases), np.array([(gain * turn * amplitude).joined() for gain in gains])
