@@ -1,0 +1,1 @@
+"""dephase beside its peers: CPU seconds, memory and accuracy. ``python -m benchmarks --help`` explains."""

@@ -1,0 +1,169 @@
+"""Whole commands, report included, as a user runs them."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import EXAMPLES, ROOT, SHARED, Session, Usage, figures
+from benchmarks.peers import peer_cost
+from dephase.analysis.summary import Table
+
+STUDIES = ROOT / "benchmarks" / "studies"
+PAPER = EXAMPLES / "bayes-factor.toml"
+EVENTS, POPULATION = 100, (0.1, 0.2)  # the mean and spread behind the posteriors that are combined
+
+
+def _cost(usage: Usage) -> list[str]:
+    return [figures(usage.cpu), figures(usage.wall), f"{usage.gigabytes:.2f}"]
+
+
+def _reference(name: str) -> Any:
+    return json.loads((SHARED / "reference" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def _accuracy(name: str, found: dict[str, Any]) -> str:
+    if not SHARED.is_dir():
+        return _own_checks(found)
+    if name == "bayes-factor":
+        exact = next(row for row in _reference(name)["cases"] if (row["dchi_3"], row["snr"]) == (0.3, 20))
+        return f"ln B off by {abs(found['ln_bayes_factor'] - exact['ln_bayes_factor']):.3f}"
+    if name == "gw150914":
+        miss = max(abs(found[key]["ln_evidence"] - _reference(name)[key]["ln_evidence"]) for key in ("gr", "test"))
+        return f"ln Z off by {miss:.3f}"
+    exact = _reference("lisa-pca")[name.removeprefix("lisa-")]["gr_injection"]
+    widths = [*(found["test"]["posterior"][term]["std"] for term in found["deviations"]), *found["pca"]["std"]]
+    miss = max(abs(ours / theirs - 1) for ours, theirs in zip(widths, exact["std"] + exact["pca_std"], strict=True))
+    return f"16 widths within {miss:.0%}"
+
+
+def _own_checks(found: dict[str, Any]) -> str:
+    both = (found["gr"], found["test"])
+    return (
+        f"ln B = {found['ln_bayes_factor']:.2f} ± {found['ln_bayes_factor_error']:.2f}; "
+        f"{min(each['effective_samples'] for each in both):,.0f} effective samples; "
+        f"ln L good to {max(each['compression_error'] for each in both):.1g}"
+    )
+
+
+def runs(session: Session) -> Table:
+    """The four studies that have a peer."""
+    studies = [PAPER, SHARED / "studies" / "gw150914.toml", *sorted(EXAMPLES.glob("lisa-*.toml"))]
+    rows = []
+    for study in filter(Path.exists, studies):
+        cache = session.scratch / f"first-{study.stem}"
+        first = session.command("run", study, cache=cache)
+        session.cache.mkdir(exist_ok=True)
+        for program in cache.glob("*"):
+            program.replace(session.cache / program.name)
+        later, peer = session.warm("run", study), peer_cost(session, study.stem)
+        verdict = later.failure or _accuracy(study.stem, later.output)
+        ratio = None if later.failure else figures(peer.seconds / later.cpu)
+        rows.append([study.stem, *_cost(later), figures(first.cpu), verdict, figures(peer.seconds), ratio, peer.how])
+    header = ["study", "CPU s", "wall s", "GB", "first-ever CPU s", "accuracy", "peer CPU s", "peer / dephase", "peer"]
+    return Table("`dephase run` with a filled compilation cache, and with an empty one (first-ever).", header, rows)
+
+
+def others(session: Session) -> Table:
+    """Every other command."""
+    jobs = {"--help": ["--help"], "forecast bayes-factor": ["forecast", PAPER]}
+    jobs |= {"forecast lisa-generation": ["forecast", EXAMPLES / "lisa-generation.toml"]}
+    jobs |= {f"reproduce {paper}": ["reproduce", paper] for paper in ("bayes-factor", *["lisa-pca"] * session.full)}
+    peer, rows = peer_cost(session, "bayes-factor"), []
+    for title, arguments in jobs.items():
+        usage = session.warm(*arguments)
+        rows.append([f"`dephase {title}`", *_cost(usage), usage.failure or f"{usage.cpu / peer.seconds:.2%}"])
+    caption = f"Other commands. bilby's one Bayes factor takes {figures(peer.seconds)} s ({peer.how})."
+    return Table(caption, ["command", "CPU s", "wall s", "GB", "share of bilby's one Bayes factor"], rows)
+
+
+def inputs(session: Session) -> Table:
+    """Studies that nothing was tuned to."""
+    jobs = {study.stem: [study] for study in sorted(STUDIES.glob("*.toml"))}
+    for name in ("lisa-light", "lisa-heavy"):
+        jobs[f"{name}, with noise"] = [*jobs[name], "--set", "data.noise=gaussian"]
+    rows = []
+    for title, arguments in sorted(jobs.items()):
+        before = session.compiled()
+        usage = (session.warm if session.full else session.command)("run", *arguments)
+        compiled = "yes" if session.compiled() > before and not session.full else "no"
+        snr = usage.failure or figures(usage.output["injection"]["snr"])
+        found = [None, usage.failure] if usage.failure else [snr, _own_checks(usage.output)]
+        rows.append([title, *_cost(usage), compiled, *found])
+    header = ["study", "CPU s", "wall s", "GB", "includes compiling", "SNR", "result and its own checks"]
+    return Table("`dephase run` on the studies in `benchmarks/studies/`.", header, rows)
+
+
+def _write_posteriors(folder: Path) -> None:
+    """A million correlated rows whose components have widths 1, 2, 4, …, and events from a known population."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    names = ["dchi_0", "dchi_2", "dchi_3", "dchi_4", "dchi_5l", "dchi_6", "dchi_6l", "dchi_7"]
+    rotation = np.linalg.qr(rng.standard_normal((8, 8)))[0]
+    table = pd.DataFrame(rng.standard_normal((10**6, 8)) * 2.0 ** np.arange(8) @ rotation, columns=names)
+    table.to_csv(folder / "million.csv", index=False, float_format="%.8g")
+    for number in range(EVENTS):
+        width = rng.uniform(0.05, 0.3)
+        centre = rng.normal(*POPULATION) + rng.normal(0, width)
+        pd.DataFrame({"dchi_3": rng.normal(centre, width, 10_000)}).to_csv(folder / f"event-{number}.csv", index=False)
+
+
+def files(session: Session) -> Table:
+    """Large posteriors and many of them."""
+    session.isolated(_write_posteriors, session.scratch)
+    pca = session.warm("pca", session.scratch / "million.csv")
+    events = sorted(session.scratch.glob("event-*.csv"))
+    combined = session.warm("combine", "--prior", "dchi_3=Uniform(-4, 4)", *events)
+
+    def widths() -> str:
+        return f"widths within {max(abs(std / 2**i - 1) for i, std in enumerate(pca.output['pca']['std'])):.2%}"
+
+    def population() -> str:
+        found = combined.output["deviations"]["dchi_3"]["population"]
+        pairs = zip(("mean", "spread"), POPULATION, strict=True)
+        return "; ".join(f"{key} {found[key]['q05']:.3f} to {found[key]['q95']:.3f} (true: {x})" for key, x in pairs)
+
+    rows = [
+        ["`dephase pca`, a CSV file of a million rows", *_cost(pca), pca.failure or widths()],
+        [f"`dephase combine`, {EVENTS} events of 10,000 rows", *_cost(combined), combined.failure or population()],
+    ]
+    return Table("Posterior files.", ["job", "CPU s", "wall s", "GB", "accuracy"], rows)
+
+
+def scaling(session: Session) -> Table:
+    """What a change of the input or of the machine costs."""
+
+    def compared(title: str, base: Usage, changed: Usage, measure: str) -> list[Any]:
+        before, after = getattr(base, measure), getattr(changed, measure)
+        ratio = base.failure or changed.failure or figures(after / before)
+        return [title, f"{'CPU' if measure == 'cpu' else 'wall'} s", figures(before), figures(after), ratio]
+
+    base = session.warm("run", PAPER)
+    # The duration goes as the lowest frequency to the power -8/3.
+    longer = session.warm("run", PAPER, "--set", f"data.minimum_frequency={30 * 10 ** (-3 / 8):.3f}")
+    rows = [compared("bayes-factor, then a signal ten times longer", base, longer, "cpu")]
+    if len(os.sched_getaffinity(0)) > 1:
+        injections = 100 if session.full else 10
+        jobs = {
+            "lisa-generation": ["run", EXAMPLES / "lisa-generation.toml"],
+            f"a campaign of {injections}": [
+                "campaign",
+                EXAMPLES / "background.toml",
+                "--set",
+                f"campaign.injections={injections}",
+            ],
+        }
+        for title, arguments in jobs.items():
+            before, two = session.compiled(), session.command(*arguments, cores=2)
+            two = two if session.compiled() == before else session.command(*arguments, cores=2)
+            rows.append(
+                compared(f"{title} on two cores, then on one", two, session.command(*arguments, cores=1), "wall")
+            )
+    before = session.compiled()
+    changes = ("seed=7", "injection.mass_1=3.9", "injection.snr=27", "test.dchi_3=Uniform(-0.6, 0.7)")
+    changed = session.command("run", PAPER, *(word for change in changes for word in ("--set", change)))
+    title = "bayes-factor, then another seed, source and prior"
+    rows.append([title, "programs compiled", before, session.compiled(), changed.failure])
+    return Table("Scaling.", ["change", "measure", "before", "after", "after / before"], rows)
