@@ -103,7 +103,9 @@ def _distributions(
         raise InputError("the injection needs either luminosity_distance or snr, and not both")
     if len(masses := [name for name in source if name in MASSES]) > 2:
         raise InputError(f"two mass parameters fix the injection, but it has {', '.join(masses)}")
-    distributions = {name: as_distribution(name, value, model.cosmology) for name, value in {**defaults, **source}.items()}
+    distributions = {
+        name: as_distribution(name, value, model.cosmology) for name, value in {**defaults, **source}.items()
+    }
     for name, distribution in distributions.items():
         if isinstance(distribution, Constraint):
             raise InputError(f"the injection's {name} needs a number or a distribution, not a Constraint")

@@ -79,5 +79,7 @@ class Binary:
         for (n, logarithmic), value in orders.items():
             power = (n - 5) / 3
             size = leading * (pi**power * value)
-            terms.append({(power, 1): size / 3, (power, 0): size * (log(pi) / 3)} if logarithmic else {(power, 0): size})
+            terms.append(
+                {(power, 1): size / 3, (power, 0): size * (log(pi) / 3)} if logarithmic else {(power, 0): size}
+            )
         return added(*terms)

@@ -81,7 +81,9 @@ class Dispersion(Family):
         """π (D_α/Gpc) [(1 + z) m]^(α-1) of each term: all that depends on the luminosity distance, in Mpc."""
         mass = (1 + cosmology.redshift(distance)) * 1e7 * SOLAR_MASS
         alphas = {name: DISPERSION[name] for name in self.names}
-        return {name: pi / 1e3 * cosmology.dispersion_distance(a, distance) * mass ** (a - 1) for name, a in alphas.items()}
+        return {
+            name: pi / 1e3 * cosmology.dispersion_distance(a, distance) * mass ** (a - 1) for name, a in alphas.items()
+        }
 
     def series(self, binary: Binary, source: Mapping[str, Array], cosmology: Cosmology) -> Series:
         """δΨ as a series in f."""

@@ -137,6 +137,26 @@ class Model:
         source |= {"time": np.zeros(()), "luminosity_distance": np.asarray(parameters.get("luminosity_distance", 1.0))}
         return -self.time(self.terms(source, amplitude=False), np.array([float(frequency)]))[..., 0]
 
+    def check_own_terms(self, parameters: Mapping[str, np.ndarray], f: np.ndarray) -> None:
+        """Refuse a PhaseTerm that cannot be compiled, is not finite for these sources or does not vanish in GR."""
+        for term in self._of(PhaseTerm):
+            import jax
+
+            source = derived({name: value[:, None] for name, value in self.intrinsic(parameters).items()})
+            try:
+                phase = np.asarray(jax.jit(term.function)(f, source)) + 0 * source["chirp_mass"]
+            except jax.errors.JAXTypeError as error:
+                raise InputError(
+                    f"the phase term {term.name} cannot be compiled: use jax.numpy in place of numpy and math, and "
+                    "jax.numpy.where in place of if"
+                ) from error
+            if not np.isfinite(phase).all():
+                row = np.argmin(np.isfinite(phase).all(axis=1))
+                values = ", ".join(f"{name} = {source[name][row, 0]:.6g}" for name in (term.name, *INTRINSIC))
+                raise InputError(f"the phase term {term.name} is not finite at {values}")
+            if not np.all(np.abs(term.function(f, source | {term.name: 0 * source[term.name]})) < 1e-12):
+                raise InputError(f"the phase term {term.name} must vanish when {term.name} = 0, which is GR")
+
     def _of(self, kind: type) -> list[Any]:
         return [family for family in self.families if isinstance(family, kind)]
 

@@ -1,0 +1,95 @@
+"""Prior times likelihood in straightened coordinates, with the phase integrated out.
+
+With one harmonic, ln L = s Re(z e^(-2iφ)) - ½ s² N, where z and N are the overlaps at a fiducial distance d₀ and
+s = d₀/d. A uniform φ turns the first term into ln I₀(s |z|), and what is left is nearly Gaussian in s: the last
+coordinate is the quantile of that Gaussian, so the distance costs no further waveform and may have any prior.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import i0e
+
+from dephase.arrays import Array
+from dephase.likelihood.angles import Angles
+from dephase.likelihood.compressed import CompressedLikelihood
+from dephase.likelihood.dephasing import Dephasing
+from dephase.likelihood.ridge import SPINS, Ridge
+from dephase.likelihood.signal import Source, public_name
+from dephase.priors import Prior
+from dephase.samplers.mixture import Mixture
+from dephase.samplers.truncated import truncated_normal
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Sources, their overlaps at their own distance, and the ln density of their coordinates."""
+
+    source: dict[str, Array]
+    overlap: np.ndarray
+    norm: np.ndarray
+    ln_density: np.ndarray
+
+
+class MarginalPosterior:
+    """A density whose integral is the evidence. Its coordinates are the angles', then the ridge's, then distance's."""
+
+    def __init__(self, prior: Prior, likelihood: CompressedLikelihood, dephasing: Dephasing) -> None:
+        self.prior, self.likelihood = prior, likelihood
+        self.angles = Angles(prior, likelihood.reference)
+        self.ridge = Ridge(prior, likelihood.reference, dephasing)
+        self._distance = prior.distributions.get("luminosity_distance")
+        widths = self.ridge.broad()
+        #: For the angles and for the rest: mixtures that cover the whole prior.
+        self.broad = (
+            Mixture.concentric(np.ones((1, len(self.angles.names)))),
+            Mixture.concentric(np.hstack([widths, np.ones((len(widths), int(self._distance is not None)))])),
+        )
+
+    def evaluate(self, z: np.ndarray) -> Evaluation:
+        """At coordinates of shape (n, d)."""
+        own, rest = np.split(z, [len(self.angles.names)], axis=1)
+        found = self.given(self.angles.at(own), rest)
+        ln_angles = -np.sum(own * own + np.log(2 * np.pi), axis=1) / 2
+        return Evaluation(found.source, found.overlap, found.norm, found.ln_density + ln_angles)
+
+    def given(self, angles: Source, z: np.ndarray) -> Evaluation:
+        """The density of the other coordinates at given angles."""
+        source, ln_density = self.ridge.at(z[:, : self.ridge.dimension], angles)
+        source |= angles
+        overlap, norm = self.likelihood.overlaps(source)
+        norm, fiducial = np.maximum(norm, 1e-12), source["luminosity_distance"]
+        near, far = self.prior.bounds("luminosity_distance")
+        distance = np.asarray(near)
+        if self._distance is not None:
+            signed = np.abs(overlap) if self.angles.integrates_phase else overlap.real
+            scale, ln_slope = truncated_normal(z[:, -1], signed / norm, norm**-0.5, fiducial / far, fiducial / near)
+            distance = np.clip(fiducial / scale, near, far)
+            ln_density += ln_slope + self._distance.ln_density(distance) + np.log(distance / scale)
+        overlap, norm = overlap * (fiducial / distance), norm * (fiducial / distance) ** 2
+        source["luminosity_distance"] = distance
+        here, there = (self.likelihood.model.distance_scales(d) for d in (fiducial, distance))
+        for name in here.keys() & self.prior.distributions.keys():
+            source[name] = source[name] * (here[name] / there[name])
+        ln_density += sum(np.log(here[name] / there[name]) for name in here if name in self.prior.distributions)
+        size = np.abs(overlap)
+        ln_density += (size + np.log(i0e(size)) if self.angles.integrates_phase else overlap.real) - norm / 2
+        return Evaluation(
+            source, overlap, norm, np.nan_to_num(ln_density + self._ln_prior(source), nan=-np.inf, neginf=-np.inf)
+        )
+
+    def samples(self, z: np.ndarray, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Whole sources at these coordinates, with the phase restored, and their ln L and optimal SNR."""
+        found = self.evaluate(z)
+        source = self.angles.restored(found.source, found.overlap, rng)
+        source = {name: np.broadcast_to(value, len(z)).copy() for name, value in source.items()}
+        overlap, norm = self.likelihood.overlaps(source)
+        return source, overlap.real - norm / 2, np.sqrt(norm)
+
+    def _ln_prior(self, source: Source) -> Array:
+        """Of the ridge's parameters."""
+        data, priors = self.likelihood.data, self.prior.distributions
+        values = {name: source[name] for name in (*SPINS, *self.likelihood.model.deviations)}
+        values[public_name("time", data)] = source["time"] + data.epoch
+        factors = sum(priors[name].ln_density(value) for name, value in values.items() if name in priors)
+        return self.prior.ln_constrained_density(source) + factors

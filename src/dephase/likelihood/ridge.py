@@ -1,0 +1,218 @@
+"""Coordinates that straighten the thin, curved ridge on which masses, spins, deviations and time trade off.
+
+The map is triangular, so its Jacobian is exact whatever the quality of the approximations that shape it:
+
+1. The mass ratio and χ₁ - χ₂ follow their own coordinates.
+2. Chirp mass and the common spin are measured from where they best fit the data's phase, given those.
+3. The phase is linear in the deviations and the time. They follow their conditional Gaussian, one after another,
+   each cut to its prior range.
+
+Near the reference the posterior is then close to a unit normal in all but the first two coordinates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from dephase.arrays import Array
+from dephase.likelihood.dephasing import Dephasing
+from dephase.likelihood.nodes import Reference
+from dephase.likelihood.signal import Source, public_name
+from dephase.priors import Distribution, Prior
+from dephase.samplers.truncated import truncated_normal
+
+SPINS = ("chi_1", "chi_2")
+_LN_CHIRP_MASS = "ln_chirp_mass"
+_STEP = 1e-3  # of a prior's spread, for differences of the phase
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A parameter's range, and the Gaussian that stands in for its prior while later parameters are integrated out."""
+
+    name: str
+    low: float
+    high: float
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, name: str, prior: Distribution, origin: float = 0.0, stretch: Array = 1.0) -> "_Axis":
+        below, centre, above = prior.quantile(np.array([0.16, 0.5, 0.84])) - origin
+        ends = np.outer(stretch, [prior.minimum - origin, prior.maximum - origin])
+        return cls(name, ends.min(), ends.max(), centre, 0.425 * (above - below))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether cutting to the range describes the prior better than the Gaussian does."""
+        return self.high - self.low < 4.5 * self.spread
+
+
+class Ridge:
+    """Normal coordinates -> intrinsic parameters, deviations and time, always within the prior's ranges.
+
+    Sources come out at the reference's distance. A deviation that grows with distance holds the value that gives its
+    phase there.
+    """
+
+    def __init__(self, prior: Prior, reference: Reference, dephasing: Dephasing) -> None:
+        model, data, self._centre = reference.model, reference.data, reference.source
+        self._prior, self._dephasing = prior, dephasing
+        distance = self._centre["luminosity_distance"]
+        self._fixed = {
+            name: np.asarray(prior.fixed[name]) for name in (*SPINS, *model.deviations) if name in prior.fixed
+        }
+        self._fixed["luminosity_distance"] = distance
+        self._spins = [name for name in SPINS if name in prior.distributions]
+        self._slow = ["mass_ratio"] * prior.masses.ratio_is_free + ["spin_difference"] * (len(self._spins) == 2)
+
+        self._curved = [_Axis.of(name, prior.distributions[name]) for name in self._spins[:1]]
+        if prior.masses.scale_is_free:
+            lows, highs = np.log(prior.masses.chirp_bounds(np.linspace(*prior.masses.ratio_bounds, 66)[1:-1]))
+            low, high = lows.min(), highs.max()
+            self._curved.append(_Axis(_LN_CHIRP_MASS, low, high, (low + high) / 2, (high - low) / 12**0.5))
+
+        here = model.distance_scales(distance)
+        anywhere = model.distance_scales(np.geomspace(*prior.bounds("luminosity_distance"), 1000))
+        free = [name for name in model.deviations if name in prior.distributions]
+        linear = [_Axis.of(n, prior.distributions[n], 0, anywhere[n] / here[n] if n in here else 1.0) for n in free]
+        if (time := public_name("time", data)) in prior.distributions:
+            linear.append(_Axis.of("time", prior.distributions[time], data.epoch))
+        else:
+            self._fixed["time"] = np.asarray(prior.fixed[time] - data.epoch)
+        self._linear = self._loosest_first(linear)
+
+        axes = self._curved + self._linear
+        _, slopes = self._linearised(self._start(), axes)
+        self._rotation, self._triangle = np.linalg.qr(np.vstack([slopes, np.eye(len(axes))])[:, ::-1])
+        self.dimension = len(self._slow) + len(axes)
+
+    def broad(self) -> np.ndarray:
+        """Widths of nested Gaussians, from the ridge itself out to the whole prior. Shape (scales, dimension)."""
+        room = np.maximum(np.abs(np.diag(self._triangle))[::-1], 1)
+        scales = np.geomspace(1, room.max(initial=1), 2 + int(np.log(room.max(initial=1)) / np.log(4)))
+        # Half of the draws stay near the ridge, where the posterior nearly always is.
+        scales = np.concatenate([np.resize([1.0, 2.0], len(scales)), scales])
+        return np.hstack([np.ones((len(scales), len(self._slow))), np.minimum(scales[:, None], room)])
+
+    def at(self, z: np.ndarray, angles: Source) -> tuple[dict[str, Array], np.ndarray]:
+        """Sources at coordinates of shape (n, dimension), and ln |∂ parameters/∂z|."""
+        columns, count = list(z.T), len(z)
+        source, ranges, ln_jacobian = self._slow_parameters(columns, count)
+        response = self._dephasing.from_angles(angles)
+        if self._curved:
+            axes = self._curved + self._linear
+            for last in (False, True) if self._slow else (True,):
+                residual = self._dephasing.whitened(self._dephasing.phase(self._physical(source)) + response)
+                offsets = np.stack(np.broadcast_arrays(*self._offsets(source, axes)), axis=1)
+                goal = -np.hstack([residual, offsets]) @ self._rotation
+                draws = [columns.pop(0) for _ in self._curved] if last else None
+                ln_slope = self._follow(source, self._curved, self._triangle[None], goal, ranges, draws)
+            ln_jacobian += ln_slope + source.get(_LN_CHIRP_MASS, 0)
+        source = self._physical(source)
+        if self._linear:
+            phase, slopes = self._linearised(source, self._linear)
+            size, nodes = len(self._linear), phase.shape[-1]
+            system = np.zeros((count, nodes + size, size + 1))
+            system[:, :nodes, :size], system[:, nodes:, :size] = slopes[..., ::-1], np.eye(size)[:, ::-1]
+            system[:, :nodes, size] = -self._dephasing.whitened(phase + response)
+            system[:, nodes:, size] = -np.array(self._offsets(source, self._linear))
+            triangle = np.linalg.qr(system, mode="r")
+            ln_jacobian += self._follow(
+                source, self._linear, triangle[:, :size, :size], triangle[:, :size, size], {}, columns
+            )
+        return source, ln_jacobian
+
+    def _start(self) -> dict[str, Array]:
+        source = {name: value for name, value in self._centre.items() if name != "chirp_mass"}
+        return source | {_LN_CHIRP_MASS: np.log(self._centre["chirp_mass"])}
+
+    def _slow_parameters(
+        self, columns: list[np.ndarray], count: int
+    ) -> tuple[dict[str, Array], dict[str, Array], np.ndarray]:
+        """Sources with q and χ₁ - χ₂ set and the rest near the reference's, and the ranges that these two leave."""
+        ln_jacobian = np.zeros(count)
+
+        def uniform(low: float, high: float) -> np.ndarray:
+            z = columns.pop(0)
+            ln_jacobian[:] += np.log((high - low) / np.sqrt(2 * np.pi)) - z * z / 2
+            return np.clip(low + (high - low) * ndtr(z), low + 1e-9 * (high - low), high)
+
+        masses, centre = self._prior.masses, self._centre
+        q = uniform(*masses.ratio_bounds) if masses.ratio_is_free else np.full(count, masses.ratio_bounds[0])
+        source = {name: centre[name] for name in ("chi_1", "chi_2", "time", *(axis.name for axis in self._linear))}
+        source |= {**self._fixed, "mass_ratio": q}
+        low, high = np.log(np.broadcast_arrays(*masses.chirp_bounds(q), q)[:2])
+        ranges = {_LN_CHIRP_MASS: (low, high)}
+        source[_LN_CHIRP_MASS] = np.clip(np.log(centre["chirp_mass"]), low, high)
+        if len(self._spins) == 2:
+            (low_1, high_1), (low_2, high_2) = (self._prior.bounds(name) for name in SPINS)
+            difference = source["spin_difference"] = uniform(low_1 - high_2, high_1 - low_2)
+            ranges["chi_1"] = (np.maximum(low_1, low_2 + difference), np.minimum(high_1, high_2 + difference))
+            effective = (centre["chi_1"] + centre["mass_ratio"] * centre["chi_2"]) / (1 + centre["mass_ratio"])
+            source["chi_1"] = np.clip(effective + difference * q / (1 + q), *ranges["chi_1"])
+        return source, ranges, ln_jacobian
+
+    def _physical(self, source: Source) -> dict[str, Array]:
+        physical = {name: value for name, value in source.items() if name not in (_LN_CHIRP_MASS, "spin_difference")}
+        if "spin_difference" in source:
+            physical["chi_2"] = source["chi_1"] - source["spin_difference"]
+        if _LN_CHIRP_MASS in source:
+            physical["chirp_mass"] = np.exp(source[_LN_CHIRP_MASS])
+        return physical
+
+    def _linearised(self, source: Source, axes: list[_Axis]) -> tuple[np.ndarray, np.ndarray]:
+        """Ψ, and its whitened slope along each axis in units of that axis's spread, shape (..., nodes, axes)."""
+        moved, shape = dict(source), (-1,) + (1,) * np.ndim(source["mass_ratio"])
+        for axis, row in zip(axes, np.eye(len(axes) + 1)[1:], strict=True):
+            for name in self._spins if axis.name in SPINS else [axis.name]:
+                moved[name] = source[name] + _STEP * axis.spread * row.reshape(shape)
+        phases = self._dephasing.phase(self._physical(moved))
+        phases = np.broadcast_to(phases, (len(axes) + 1, *np.shape(source["mass_ratio"]), phases.shape[-1]))
+        return phases[0], np.moveaxis(self._dephasing.whitened(phases[1:] - phases[0]), 0, -1) / _STEP
+
+    def _loosest_first(self, axes: list[_Axis]) -> list[_Axis]:
+        """Parameters that the prior limits go first, so that the well-measured ones can make up for their cuts."""
+        slopes = self._linearised(self._start(), axes)[1]
+        left, order = list(range(len(axes))), []
+        while left:
+            spreads = np.linalg.norm(np.linalg.pinv(np.vstack([slopes[:, left], np.eye(len(left))])), axis=1)
+            order.append(axes[left.pop(int(np.argmax(spreads)))])
+        return order
+
+    @staticmethod
+    def _offsets(source: Source, axes: list[_Axis]) -> list[Array]:
+        return [(source[axis.name] - axis.centre) / axis.spread for axis in axes]
+
+    @staticmethod
+    def _follow(
+        source: dict[str, Array],
+        axes: list[_Axis],
+        triangle: np.ndarray,
+        goal: np.ndarray,
+        ranges: Source,
+        draws: list[np.ndarray] | None,
+    ) -> np.ndarray:
+        """Back-substitute through |triangle · step - goal|², whose last column is the first axis, updating the source.
+
+        Each axis takes its conditional mean or, with draws, a quantile of its conditional. Returns ln Jacobian.
+        """
+        goal, ln_jacobian = goal.copy(), np.zeros(len(goal))
+        for index, axis in enumerate(axes):
+            row, start = -1 - index, source[axis.name]
+            precision = triangle[:, row, row] ** 2
+            mean = start + axis.spread * goal[:, row] / triangle[:, row, row]
+            limits = ranges.get(axis.name, (axis.low, axis.high))
+            if draws is None:
+                source[axis.name] = np.clip(mean, *limits)
+            else:
+                # The cut itself now stands for a flat prior, so all but a trace of its Gaussian is taken out again.
+                removed = 0.97 * axis.is_flat
+                mean = (precision * mean - removed * axis.centre) / (precision - removed)
+                source[axis.name], ln_slope = truncated_normal(
+                    draws[index], mean, axis.spread / np.sqrt(precision - removed), *limits
+                )
+                ln_jacobian += ln_slope
+            goal -= triangle[:, :, row] * ((source[axis.name] - start) / axis.spread)[:, None]
+        return ln_jacobian

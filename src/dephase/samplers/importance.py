@@ -1,0 +1,164 @@
+"""Adaptive importance sampling of an unnormalised density, with a Gaussian mixture for each block of coordinates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dephase.errors import ComputationError
+from dephase.samplers.mixture import Mixture, fitted
+from dephase.samplers.weights import effective_size, ln_mean, tempered
+
+#: Points of shape (n, d) -> ln of the density, which may be -inf.
+Target = Callable[[np.ndarray], np.ndarray]
+#: A shape -> uniform numbers, such as a Generator's ``random``.
+Uniforms = Callable[[tuple[int, int]], np.ndarray]
+
+DEFENSIVE_SHARE = 0.04
+MOST_DRAWS = 4_000_000
+_LARGEST_ROUND = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Integral:
+    """Weighted points of a density, and the logarithm of its integral."""
+
+    points: np.ndarray
+    ln_weights: np.ndarray
+    ln_value: float
+    ln_error: float
+
+    @property
+    def effective_samples(self) -> float:
+        """Kish's effective size."""
+        return effective_size(self.ln_weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Independent blocks. Each keeps a share of a broad mixture, so that what a fit has missed is still drawn."""
+
+    blocks: Sequence[Mixture]
+    broad: Sequence[Mixture]
+
+    def draw(self, target: Target, uniforms: Uniforms, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points, the target's ln density there, and ln weights."""
+        unit = uniforms((count, sum(block.dimension + 1 for block in self.blocks)))
+        columns = np.split(unit, np.cumsum([block.dimension + 1 for block in self.blocks])[:-1], axis=1)
+        parts = [block.from_unit(part) for block, part in zip(self.blocks, columns, strict=True)]
+        points = np.hstack(parts)
+        ln_target = target(points)
+        if not np.isfinite(ln_target).any():
+            raise ComputationError(f"none of {count} trial points has any posterior density")
+        return points, ln_target, ln_target - self.ln_density(points)
+
+    def ln_density(self, points: np.ndarray) -> np.ndarray:
+        """At points of shape (n, d)."""
+        return np.sum([b.ln_density(part) for b, part in zip(self.blocks, self._split(points), strict=True)], axis=0)
+
+    def refitted(self, points: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> "Proposal":
+        """The proposal that matches each block's marginal in these weighted points."""
+        shares = (1 - DEFENSIVE_SHARE, DEFENSIVE_SHARE)
+        blocks = [
+            Mixture.blend(shares, (fitted(part, ln_weights, iterations).with_tails(), broad)) if part.size else broad
+            for part, broad in zip(self._split(points), self.broad, strict=True)
+        ]
+        return Proposal(blocks, self.broad)
+
+    def _split(self, points: np.ndarray) -> list[np.ndarray]:
+        return np.split(points, np.cumsum([block.dimension for block in self.blocks])[:-1], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Annealed:
+    """A proposal that resembles its target, the last round's weighted points and the densest point seen."""
+
+    proposal: Proposal
+    integral: Integral
+    best: np.ndarray
+    ln_best: float
+
+
+def anneal(
+    target: Target, proposal: Proposal, uniforms: Uniforms, count: int, keep: float = 0.15, rounds: int = 80
+) -> Annealed:
+    """Move a proposal q onto the target p by fitting it, round after round, to q^(1-γ) p^γ.
+
+    γ leaves a share ``keep`` of each round effective. It stops at γ = 1, or once the densest point and the integral
+    no longer grow, which is where the mixture is as good as this many points can make it.
+    """
+    best, ln_best, history = np.empty(0), -np.inf, []
+    for _ in range(rounds):
+        points, ln_target, ln_weights = proposal.draw(target, uniforms, count)
+        if ln_target.max() > ln_best:
+            best, ln_best = points[ln_target.argmax()], float(ln_target.max())
+        proposal = proposal.refitted(points, tempered(ln_weights, keep * count), iterations=6)
+        size = effective_size(ln_weights)
+        history.append((ln_best, size))
+        stalled = len(history) > 4 and ln_best < history[-5][0] + 0.5 and size < 1.5 * history[-5][1] + 5
+        if size > 0.6 * keep * count or stalled:
+            break
+    return Annealed(proposal, _integral(points, ln_weights), best, ln_best)
+
+
+def integrate(
+    target: Target,
+    proposal: Proposal,
+    rng: np.random.Generator,
+    effective_samples: float,
+    progress: Callable[[str], None] = lambda _: None,
+) -> tuple[Integral, Proposal]:
+    """Improve the proposal while that pays, then freeze it and draw until there are enough effective samples.
+
+    The estimate uses fresh draws of the frozen proposal alone, so adapting does not bias it. If they reveal weights
+    far above those expected, the proposal is fitted to them and the estimate starts again.
+    """
+    count, spent, efficiency = 4096, 0, 0.0
+    best: Integral | None = None
+    while spent < MOST_DRAWS:
+        points, _, ln_weights = proposal.draw(target, rng.random, count)
+        spent += count
+        previous, efficiency = efficiency, effective_size(ln_weights) / count
+        progress(f"adapting, {efficiency:.1%} efficient after {spent:,} draws")
+        needed = effective_samples / efficiency
+        if needed < 4 * count or (count == _LARGEST_ROUND and needed < MOST_DRAWS / 4 and efficiency < 1.3 * previous):
+            proposal = proposal.refitted(points, ln_weights) if needed > count else proposal
+            best = _frozen(target, proposal, rng, effective_samples, needed, progress)
+            if best.effective_samples >= effective_samples:
+                return best, proposal
+            points, ln_weights = best.points, best.ln_weights
+            spent += len(points)
+        proposal = proposal.refitted(points, tempered(ln_weights, max(400, 0.02 * len(points))))
+        if efficiency < 2 * previous:
+            count = min(2 * count, _LARGEST_ROUND)
+    raise ComputationError(
+        f"the sampler reached an efficiency of only {efficiency:.2%} in {spent:,} draws, too little to trust; "
+        "narrow the prior, or try --sampler nested"
+    )
+
+
+def _frozen(
+    target: Target,
+    proposal: Proposal,
+    rng: np.random.Generator,
+    effective_samples: float,
+    expected: float,
+    progress: Callable[[str], None],
+) -> Integral:
+    """Draws until there are enough effective samples, or three times as many as should have been needed."""
+    points, ln_weights, size = [], np.empty(0), 0.0
+    while size < effective_samples and len(ln_weights) < 3 * expected + 4096:
+        missing = (effective_samples / size - 1) * len(ln_weights) if size else 0.8 * expected
+        drawn, _, weights = proposal.draw(
+            target, rng.random, 2048 * int(np.clip(missing, 0, min(expected, 2**17)) / 2048 + 1)
+        )
+        points.append(drawn)
+        ln_weights = np.concatenate([ln_weights, weights])
+        size = effective_size(ln_weights)
+        progress(f"{size:,.0f} of {effective_samples:,.0f} effective samples")
+    return _integral(np.vstack(points), ln_weights)
+
+
+def _integral(points: np.ndarray, ln_weights: np.ndarray) -> Integral:
+    variance = max(1 / effective_size(ln_weights) - 1 / len(ln_weights), 0)
+    return Integral(points, ln_weights, ln_mean(ln_weights), float(np.sqrt(variance)))

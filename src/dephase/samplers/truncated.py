@@ -1,0 +1,26 @@
+"""A smooth map from the real line onto an interval, accurate far into the tails."""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+_CLEAR = 60.0  # an edge whose x² exceeds z² by this much holds e⁻³⁰ of the mass beyond z
+
+
+def truncated_normal(
+    z: np.ndarray, mean: np.ndarray, scale: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The x whose quantile in Normal(mean, scale) cut to [low, high] is that of z in Normal(0, 1), and ln dx/dz."""
+    lower, upper, x = np.broadcast_arrays((low - mean) / scale, (high - mean) / scale, z)
+    x, ln_slope = x.copy(), np.zeros(len(z))
+    cut = np.minimum(-lower, upper) < np.sqrt(z * z + _CLEAR)
+    if cut.any():
+        lower, upper, z = lower[cut], upper[cut], z[cut]
+        # Work in whichever tail the answer lies, where Φ is small and its logarithm keeps every digit.
+        side = np.where(np.clip(z, lower, upper) > 0, -1.0, 1.0)
+        ln_low, ln_high = (log_ndtr(pick(side * lower, side * upper)) for pick in (np.minimum, np.maximum))
+        x[cut] = side * ndtri_exp(
+            np.logaddexp(ln_low + log_ndtr(-side * z), ln_high + log_ndtr(side * z)).clip(max=-1e-300)
+        )
+        with np.errstate(divide="ignore"):
+            ln_slope[cut] = ln_high + np.log(-np.expm1(ln_low - ln_high)) + (x[cut] ** 2 - z * z) / 2
+    return np.clip(mean + scale * x, low, high), ln_slope + np.log(scale)
