@@ -63,7 +63,7 @@ def nested_check(run: Runner) -> tuple[dict[str, Any], Any]:
         panel.errorbar(default.columns["injection"] + shift, differences[-1], errors[-1], fmt="o", ms=3, label=name)
     panel.axhline(0, color=GR_COLOUR, linewidth=0.8)
     panel.set(xlabel="Injection", ylabel="ln Z, default − nested")
-    panel.legend(frameon=False)
+    panel.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
     pulls = np.divide(differences, errors).ravel()
     p_value = chi2.sf(np.sum(pulls**2), pulls.size)
     return {

@@ -101,12 +101,15 @@ class Catalogue:
         if self.hypotheses and any(event.priors != events[0].priors for event in events):
             checks.append(Check(False, "The deviations' priors differ between events, and the odds depend on them."))
         if foreign := [event.label for event in events if not event.settings]:
-            text = "its deviations are taken to follow the same convention as the others'"
+            text = "every event is taken to define its deviations in the same way"
             checks.append(Check(False, f"No convention is recorded in {_some(foreign)}; {text}."))
         if len(models := {event.settings["waveform"]["model"] for event in events if event.settings}) > 1:
             checks.append(Check(False, f"The events use different waveforms: {', '.join(sorted(models))}."))
         if any(len(event.samples) > 1 for event in events):
             checks.append(Check(None, "Each deviation is combined alone; the others stay free in each event."))
+        if 1 < len(events) < 5:
+            text = "With under five events, the limit on a population's spread depends on the range of its flat prior."
+            checks.append(Check(False, text))
         for name, combined in self.deviations.items():
             checks += _deviation_checks(name, combined, events)
         return checks

@@ -60,7 +60,7 @@ def _compute(
 ) -> None:
     with connect(scheduler, workers, len(missing)) as client:
         count = len(client.nthreads())
-        say(f"Running {len(missing)} injections on {count} workers" if count else "Waiting for workers to join")
+        say(f"Running {len(missing)} injections on {count} worker(s)" if count else "Waiting for workers to join")
         start = last_line = time.monotonic()
         cpu_seconds = peak_bytes = 0.0
         for done, (index, outcome) in enumerate(as_finished(client, _measured, plan, missing), 1):

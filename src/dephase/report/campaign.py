@@ -47,7 +47,7 @@ def odds_distributions(odds: Mapping[str, np.ndarray], event: float | None = Non
         _odds_axis(panel, "x", everything)
         if event is not None:
             panel.axvline(event, color=GR_COLOUR, linestyle="--", label="observed")
-    left.set_ylabel("Share in each bin")
+    left.set(ylabel="Share in each bin", ylim=(0, 1.25 * left.get_ylim()[1]))
     left.legend(frameon=False)
     right.set(yscale="log", ylim=(0.7 / max(v.size for v in odds.values()), 1.3), ylabel="Share at or above")
     return figure

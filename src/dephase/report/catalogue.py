@@ -15,7 +15,7 @@ from dephase.stats.hierarchy import Curve
 _NAMED_EVENTS = len(COLOURS)
 
 
-def _central(curve: Curve, share: float = 0.998) -> np.ndarray:
+def _central(curve: Curve, share: float) -> np.ndarray:
     return np.interp([0.5 - share / 2, 0.5 + share / 2], np.cumsum([0, *curve.masses]), curve.edges)
 
 
@@ -51,11 +51,11 @@ def population_figure(name: str, combined: CombinedDeviation) -> Figure:
     for level in levels:
         bands = [level, 2 * population.density.max()]
         joint.contourf(mean.centres, spread.centres, population.density.T, bands, colors=COLOURS[0], alpha=0.35)
-    joint.plot(0, 0, "*", color=GR_COLOUR, markersize=11, clip_on=False, label="GR", zorder=5)
-    joint.legend(frameon=False)
-    low, high = _central(mean, 0.99)
+    joint.plot(0, 0, "*", color=GR_COLOUR, markersize=11, clip_on=False, zorder=5)
+    joint.annotate("GR", (0, 0), (6, 6), textcoords="offset points")
+    low, high = _central(mean, 0.995)
     margin = 0.1 * (high - low)
-    limits = (min(low, -margin), max(high, margin)), (0, _central(spread, 0.98)[1] * 1.1)
+    limits = (min(low, 0) - margin, max(high, 0) + margin), (0, _central(spread, 0.98)[1] * 1.1)
     names = f"Mean of {label(name)}", f"Spread of {label(name)}"
     joint.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=names[1])
     for panel, curve, span, text in zip(marginals, (mean, spread), limits, names, strict=True):
