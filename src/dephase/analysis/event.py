@@ -38,7 +38,7 @@ class Event:
         described = result.prior.describe()
         study = {key: value for key, value in (result.study or {}).items() if key != "campaign"}
         settings = study | {
-            "waveform": {"model": result.model["name"], "dchi_scales": result.dchi_scales},
+            "waveform": {key: result.model[key] for key in ("model", "dchi_scales")},
             "cosmology": vars(result.prior.cosmology),
             "prior": {name: entry for name, entry in described.items() if name not in result.deviations},
             "test": {name: described[name] for name in result.deviations},
