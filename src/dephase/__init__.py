@@ -25,6 +25,8 @@ _HOMES = {
     "load_study": "study",
     "save_result": "formats.results",
     "load_result": "formats.results",
+    "to_arviz": "formats.exports",
+    "to_latex": "formats.exports",
     "read_posterior": "formats.posteriors",
     "principal_components": "stats.pca",
     "InputError": "errors",

@@ -1,12 +1,17 @@
 """The list of commands, and the help that introduces them."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from dephase import __version__
+from dephase.cli.campaign import campaign
+from dephase.cli.combine import combine
+from dephase.cli.forecast import forecast
+from dephase.cli.init import init
+from dephase.cli.pca import pca
+from dephase.cli.reproduce import reproduce
+from dephase.cli.run import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -29,16 +34,20 @@ def introduction(
     `forecast` predicts the answer without sampling, and `run` computes it exactly. To begin:
 
     \b
-      dephase init first                  write a commented study, first.toml
-      dephase forecast first.toml         would the deviation be seen?
-      dephase run first.toml              evidences, posterior and report.html
-      dephase run first.toml --set injection.snr=30 --json
+      dephase init bayes-factor             write a commented study
+      dephase forecast bayes-factor.toml    would the deviation be seen?
+      dephase run bayes-factor.toml         evidences, posterior, report.html
+      dephase run bayes-factor.toml --set injection.snr=30 --json
 
     Results go to stdout and progress to stderr. The exit code is 2 for bad input and 1 for a failed computation.
     `dephase COMMAND --help` explains each command.
     """
 
 
-for _name in ("init", "forecast", "run", "campaign", "pca", "combine", "reproduce"):
-    if find_spec(f"dephase.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"dephase.cli.{_name}"), _name))
+app.command(short_help="Write a commented example study.")(init)
+app.command(short_help="Predict the answer, without sampling.")(forecast)
+app.command(short_help="Compute exact evidences and posteriors.")(run)
+app.command(short_help="Analyse many injections: backgrounds, P-P tests.")(campaign)
+app.command(short_help="Find the principal components of any posterior.")(pca)
+app.command(short_help="Combine several events.")(combine)
+app.command(short_help="Recompute a paper's figures and tables.")(reproduce)

@@ -6,20 +6,30 @@ failed attempt leaves the folder free), and ``finish`` last.
 
 import sys
 from collections.abc import Callable, Mapping
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dephase import __version__
 from dephase.errors import InputError
 from dephase.formats.storage import check_folder, to_json
 
 if TYPE_CHECKING:
+    from dephase.detectors.data import Data
     from dephase.report.page import Page
+    from dephase.study import Study
 
 
 def progress(line: str) -> None:
     """One line on stderr."""
     print(line, file=sys.stderr, flush=True)
+
+
+def study_settings(study: "Study", data: "Data") -> dict[str, Any]:
+    """All that fixes a study's answer. Recorded strain counts by its values, as a file can change under its name."""
+    strain = {"strain_checksum": sha256(data.strain.tobytes()).hexdigest()[:12]} if study.observed else {}
+    return {**study.settings, **strain, "dephase_version": __version__}
 
 
 def choose_folder(out: Path | None, name: str, command: str, settings: Mapping[str, Any], *files: str) -> Path:

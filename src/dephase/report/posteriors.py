@@ -189,10 +189,10 @@ def corner(
         x, y = corners[name, name]
         sheet.text(x + side / 2, 0.25, label(name) + suffix)
         for position, text in ticks:
-            frames.append(np.add([[0, 0], [0, -0.04]], (x + side * position, margin)))
+            frames.append(np.array([(x + side * position, end) for end in (margin, margin - 0.04)]))
             sheet.text(x + side * position + 0.05, margin - 0.06, text, 8, rotation=45, ha="right", va="top")
             if index:
-                frames.append(np.add([[0, 0], [-0.04, 0]], (margin, y + side * position)))
+                frames.append(np.array([(end, y + side * position) for end in (margin, margin - 0.04)]))
                 sheet.text(margin - 0.07, y + side * position, text, 8, ha="right")
         if index:
             sheet.text(0.22, y + side / 2, label(name) + suffix, rotation=90)

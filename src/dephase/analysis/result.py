@@ -1,0 +1,183 @@
+"""What a run found."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from math import exp, hypot
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dephase.analysis import diagnostics
+from dephase.analysis.dispersion import DispersionBounds, dispersion_bounds
+from dephase.analysis.inference import Inference
+from dephase.analysis.run_summary import summarise_run
+from dephase.analysis.summary import Summary
+from dephase.analysis.theories import TheoryBounds, theory_bounds
+from dephase.priors import Prior
+from dephase.stats.odds import odds_from_evidences
+from dephase.stats.pca import PCA, principal_components
+from dephase.stats.savage_dickey import SavageDickey, savage_dickey
+from dephase.stats.summary import fraction_below, summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Every hypothesis of a run, and what it was run on. Without free deviations, the test is GR itself."""
+
+    hypotheses: Mapping[tuple[str, ...], Inference]  # by their free deviations; () is GR
+    prior: Prior  # of the test, with every default
+    seed: int
+    model: Mapping[str, Any]
+    instrument: Mapping[str, Any]
+    band: tuple[float, float]  # Hz
+    epoch: float  # s
+    ln_noise_evidence: float  # -(d|d)/2; every other evidence and likelihood is relative to it
+    injection: Mapping[str, float] | None
+    noise_free: bool
+    versions: Mapping[str, str]
+    study: Mapping[str, Any] | None = None  # every setting, if the run came from a study
+
+    @property
+    def deviations(self) -> tuple[str, ...]:
+        return max(self.hypotheses, key=len)
+
+    @property
+    def gr(self) -> Inference:
+        return self.hypotheses[()]
+
+    @property
+    def test(self) -> Inference:
+        """The hypothesis in which every deviation is free."""
+        return self.hypotheses[self.deviations]
+
+    @property
+    def ln_bayes_factor(self) -> float:
+        """ln Z of the test less ln Z of GR."""
+        return self.test.ln_evidence - self.gr.ln_evidence
+
+    @property
+    def ln_bayes_factor_error(self) -> float:
+        return hypot(self.test.ln_evidence_error, self.gr.ln_evidence_error) if self.deviations else 0.0
+
+    @property
+    def tiger_odds(self) -> tuple[float, float] | None:
+        """ln O of "some deviation is not zero" over GR, and its error; None unless every sub-hypothesis was run."""
+        if not self.deviations or len(self.hypotheses) < 2 ** len(self.deviations):
+            return None
+        return odds_from_evidences([{key: (h.ln_evidence, h.ln_evidence_error) for key, h in self.hypotheses.items()}])
+
+    @property
+    def posterior(self) -> "pd.DataFrame":
+        """Equal-weight samples of the test."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.test.samples))
+
+    @property
+    def deviation_samples(self) -> dict[str, np.ndarray]:
+        return {name: self.test.samples[name] for name in self.deviations}
+
+    @cached_property
+    def pca(self) -> PCA | None:
+        """Principal components of the deviations, narrowest first."""
+        if not self.deviations:
+            return None
+        return principal_components(self.deviation_samples, effective_samples=self.test.effective_samples)
+
+    @cached_property
+    def gr_quantiles(self) -> dict[str, float]:
+        """The share of each deviation's posterior that lies below GR."""
+        return {name: fraction_below(column, 0.0) for name, column in self.deviation_samples.items()}
+
+    @cached_property
+    def savage_dickey(self) -> SavageDickey:
+        """ln B once more, from the test's posterior density at GR alone."""
+        density = exp(sum(float(self.prior.distributions[name].ln_density(0.0)) for name in self.deviations))
+        bounds = {name: self.prior.bounds(name) for name in self.deviations}
+        return savage_dickey(self.deviation_samples, density, bounds, effective_samples=self.test.effective_samples)
+
+    @cached_property
+    def edges(self) -> dict[str, list[diagnostics.Edge]]:
+        """The prior edges that cut the posteriors of "gr" and of "test"."""
+        return {name: diagnostics.cutting_edges(h.samples, self.prior) for name, h in self.main_hypotheses.items()}
+
+    @property
+    def main_hypotheses(self) -> dict[str, Inference]:
+        return {"gr": self.gr, "test": self.test} if self.deviations else {"gr": self.gr}
+
+    @property
+    def ln_bayes_factor_halved_prior(self) -> float | None:
+        """ln B had each deviation's range been half as wide; None if hardly any sample lies in that range."""
+        shift = diagnostics.halved_prior_shift(self.test, self.prior) if self.deviations else None
+        return None if shift is None else self.ln_bayes_factor + shift
+
+    @property
+    def fitting_factor(self) -> tuple[float, float] | None:
+        """How well GR can match the signal, and the error of that; None unless it is an injection without noise."""
+        if self.injection is None or not self.noise_free:
+            return None
+        return diagnostics.fitting_factor(self.gr, self.test, self.injection, self.prior)
+
+    @cached_property
+    def theory_bounds(self) -> TheoryBounds:
+        cosmology, scales = self.prior.cosmology, self.model["dchi_scales"]
+        return theory_bounds(self.test.samples, prior=self.prior, cosmology=cosmology, dchi_scales=scales)
+
+    @cached_property
+    def dispersion_bounds(self) -> DispersionBounds:
+        return dispersion_bounds(self.test.samples, prior=self.prior)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``dephase run --json`` prints. Entries that do not apply to this run are left out."""
+        values: dict[str, Any] = {"deviations": self.deviations}
+        if self.pca is not None:
+            values |= {
+                "ln_bayes_factor": self.ln_bayes_factor,
+                "ln_bayes_factor_error": self.ln_bayes_factor_error,
+                "ln_bayes_factor_halved_prior": self.ln_bayes_factor_halved_prior,
+                "savage_dickey": asdict(self.savage_dickey),
+                "gr_quantile": self.gr_quantiles,
+                "pca": self.pca.to_dict(),
+            }
+        for name, pair in (("ln_odds", self.tiger_odds), ("fitting_factor", self.fitting_factor)):
+            if pair is not None:
+                values[name], values[f"{name}_error"] = pair
+        for name, inference in self.main_hypotheses.items():
+            posterior = {key: summarise(column) for key, column in inference.samples.items()}
+            edges = [asdict(edge) for edge in self.edges[name]]
+            values[name] = {**without_samples(inference), "edges": edges, "posterior": posterior}
+        if len(self.hypotheses) > 2:
+            values["subhypotheses"] = [
+                {**without_samples(inference), "ln_bayes_factor": inference.ln_evidence - self.gr.ln_evidence}
+                for key, inference in self.hypotheses.items()
+                if key
+            ]
+        for name, bounds in (("theories", self.theory_bounds), ("dispersion", self.dispersion_bounds)):
+            if bounds:
+                values[name] = bounds.to_dict()
+        checks = [asdict(check) for check in self.summary().checks]
+        return values | {"checks": checks, "injection": self.injection, "seed": self.seed, "versions": self.versions}
+
+    def summary(self) -> Summary:
+        return summarise_run(self)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def without_samples(inference: Inference) -> dict[str, Any]:
+    """Every field of an inference but its samples."""
+    return {field.name: getattr(inference, field.name) for field in fields(inference) if field.name != "samples"}
+
+
+def likeliest(inference: Inference) -> dict[str, float]:
+    """The sample with the highest likelihood."""
+    best = np.argmax(inference.samples["log_likelihood"])
+    return {name: float(column[best]) for name, column in inference.samples.items()}

@@ -1,0 +1,154 @@
+"""A run's result in words and tables."""
+
+from collections.abc import Iterator, Sequence
+from math import hypot, log
+from typing import TYPE_CHECKING
+
+from dephase.analysis.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
+from dephase.analysis.summary import Check, Summary, Table, plus_minus
+from dephase.parameters import PARAMETERS
+
+if TYPE_CHECKING:
+    from dephase.analysis.result import Result
+
+#: Kass and Raftery's scale for |ln B|.
+_STRENGTHS = ((5.0, "very strongly"), (3.0, "strongly"), (1.0, "mildly"))
+_LARGEST_LIKELIHOOD_ERROR = 0.1
+_LARGEST_EVIDENCE_ERROR = 0.3
+#: Below this ln Z against noise, the posterior is mostly the prior.
+_SIGNAL_EVIDENCE = 5.0
+_LISTED_HYPOTHESES = 16
+
+
+def verdict(ln_bayes_factor: float) -> str:
+    """The predicate of "the data ...", for a Bayes factor of the test over GR."""
+    for threshold, strength in _STRENGTHS:
+        if abs(ln_bayes_factor) >= threshold:
+            return f"{strength} favour {'a deviation over GR' if ln_bayes_factor > 0 else 'GR over a deviation'}"
+    return "cannot tell GR from a deviation"
+
+
+def with_unit(name: str) -> str:
+    unit = PARAMETERS[name].unit if name in PARAMETERS else ""
+    return f"{name} [{unit}]" if unit else name
+
+
+def summarise_run(result: "Result") -> Summary:
+    checks = list(_numerical_checks(result))
+    tables = [_source_table(result), _evidence_table(result)]
+    if result.pca is None:
+        evidence = plus_minus(result.gr.ln_evidence, result.gr.ln_evidence_error)
+        answer = f"No deviation was tested. The evidence for a GR signal over noise is ln Z = {evidence}."
+    else:
+        ln_b = plus_minus(result.ln_bayes_factor, result.ln_bayes_factor_error)
+        found = f"{significance(result.pca)} of {len(result.deviations)} deviations"
+        if len(result.deviations) == 1:
+            median, low, high = interval_cells(result.test.samples[result.deviations[0]])
+            found = f"{result.deviations[0]} = {median} (90%: {low} to {high}), and {significance(result.pca)}"
+        else:
+            tables.insert(0, pca_table(result.pca))
+        answer = f"The data {verdict(result.ln_bayes_factor)}: ln B = {ln_b} (test over GR); {found}."
+        if len(result.hypotheses) > 2 and result.tiger_odds:
+            answer += f" Over all sub-hypotheses, TIGER's odds are ln O = {plus_minus(*result.tiger_odds)}."
+        checks += [_savage_dickey_check(result), _prior_width_check(result), *pca_checks(result.pca)]
+        tables.insert(0, deviation_table(result.deviation_samples, injection=result.injection))
+    checks += _edge_checks(result)
+    if result.fitting_factor:
+        fit = plus_minus(result.fitting_factor[0], max(result.fitting_factor[1], 1e-6))
+        checks.append(Check(None, f"By the largest likelihood, GR matches the signal with a fitting factor of {fit}."))
+    if result.injection is None and result.ln_bayes_factor > 1:
+        text = "A glitch, precession or higher harmonics can imitate a deviation; the waveform has none of them."
+        checks.append(Check(False, text))
+    return with_bounds(Summary(answer, checks, tables), [result.dispersion_bounds, result.theory_bounds])
+
+
+def with_bounds(summary: Summary, bounds: Sequence) -> Summary:
+    """Add the dispersion and theory bounds that apply."""
+    parts = [each.summary() for each in bounds if each]
+    return Summary(
+        summary.answer,
+        [*summary.checks, *(check for part in parts for check in (Check(None, part.answer), *part.checks))],
+        [*summary.tables, *(table for part in parts for table in part.tables)],
+    )
+
+
+def _numerical_checks(result: "Result") -> Iterator[Check]:
+    inferences = result.hypotheses.values()
+    if (best := max(each.ln_evidence for each in inferences)) < _SIGNAL_EVIDENCE:
+        yield Check(False, f"No signal stands out from the noise (ln Z = {best:.1f}), so this says little about GR.")
+    error = max(each.compression_error for each in inferences)
+    yield Check(
+        error <= _LARGEST_LIKELIHOOD_ERROR,
+        f"On posterior samples, the fast likelihood is within {error:.1g} of the full frequency grid's ln L.",
+    )
+    error = max(each.ln_evidence_error for each in inferences)
+    yield Check(
+        error <= _LARGEST_EVIDENCE_ERROR,
+        f"Each posterior has {min(each.effective_samples for each in inferences):,.0f} or more effective samples, and "
+        f"each ln Z a sampling error of {error:.2g} or less.",
+    )
+
+
+def _savage_dickey_check(result: "Result") -> Check:
+    ratio = result.savage_dickey
+    if ratio.ln_bayes_factor is None or ratio.error is None:
+        return Check(None, f"The Savage-Dickey ratio gives no cross-check: {ratio.reason}.")
+    agrees = abs(ratio.ln_bayes_factor - result.ln_bayes_factor) < 3 * hypot(ratio.error, result.ln_bayes_factor_error)
+    text = f"The Savage-Dickey ratio {'agrees' if agrees else 'disagrees'}: ln B = "
+    advice = "." if agrees else ". Compare with another seed, or with the other sampler."
+    return Check(bool(agrees), text + plus_minus(ratio.ln_bayes_factor, ratio.error) + advice)
+
+
+def _prior_width_check(result: "Result") -> Check:
+    halved, count = result.ln_bayes_factor_halved_prior, len(result.deviations)
+    cut = any(edge.name in result.deviations for edge in result.edges["test"])
+    narrower = "would leave out nearly all of the posterior" if halved is None else f"gives {halved:.2f}"
+    doubled = result.ln_bayes_factor - count * log(2)
+    return Check(
+        None,
+        f"ln B depends on the prior's width. Halving {'the' if count == 1 else 'each'} deviation's range {narrower}; "
+        f"spreading the prior over twice the range gives {'at least ' if cut else ''}{doubled:.2f}.",
+    )
+
+
+def _edge_checks(result: "Result") -> Iterator[Check]:
+    if not any(result.edges.values()):
+        yield Check(True, "No edge of the prior cuts a posterior.")
+    for hypothesis, edges in result.edges.items():
+        ends: dict[str, list[str]] = {}
+        for edge in edges:
+            ends.setdefault(edge.name, []).append(f"{edge.value:.12g}")
+        if ends:
+            listed = "; ".join(f"{name} = {' and '.join(values)}" for name, values in ends.items())
+            whose = "GR" if hypothesis == "gr" else "the test"
+            yield Check(False, f"The prior cuts the posterior of {whose} at {listed}. Other limits would change it.")
+
+
+def _source_table(result: "Result") -> Table:
+    main = ("chirp_mass", "mass_ratio", "mass_1", "mass_2", "chi_eff", "luminosity_distance", "snr")
+    rows = []
+    for name in main:
+        cells = [interval_cells(each.samples[name]) for each in result.main_hypotheses.values()]
+        texts = [median if low == high else f"{median} ({low}, {high})" for median, low, high in cells]
+        rows.append([with_unit(name), *texts, *([result.injection.get(name)] if result.injection else [])])
+    header = ["", "GR", *(["test"] if result.deviations else []), *(["injected"] if result.injection else [])]
+    return Table("Source: median and 90% interval (masses in the detector's frame)", header, rows)
+
+
+def _evidence_table(result: "Result") -> Table:
+    shown, caption = list(result.hypotheses.values()), f"Evidences relative to noise ({result.gr.sampler} sampling)"
+    if len(shown) > _LISTED_HYPOTHESES:
+        shown = [result.gr, *sorted(shown[1:], key=lambda each: -each.ln_evidence)[: _LISTED_HYPOTHESES - 1]]
+        caption += f": GR and the best {len(shown) - 1} of {len(result.hypotheses) - 1} sub-hypotheses"
+    rows = [
+        [
+            "test" if each is result.test and each.deviations else " + ".join(each.deviations) or "GR",
+            plus_minus(each.ln_evidence, each.ln_evidence_error),
+            f"{each.ln_evidence - result.gr.ln_evidence:.2f}",
+            f"{each.information:.1f}",
+            f"{each.max_ln_likelihood:.2f}",
+            f"{each.effective_samples:,.0f}",
+        ]
+        for each in shown
+    ]
+    return Table(caption, ["", "ln Z", "ln B", "H [nats]", "max ln L", "effective samples"], rows)

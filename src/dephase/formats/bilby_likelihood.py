@@ -1,0 +1,54 @@
+"""Our likelihood and priors as objects that bilby's samplers take. Importing this module needs the bilby extra."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dephase.detectors.data import Data
+from dephase.formats.bilby_priors import bilby_prior_json
+from dephase.formats.extras import import_extra
+from dephase.likelihood.compressed import CompressedLikelihood
+from dephase.likelihood.full import FullLikelihood
+from dephase.parameters import chirp_mass_and_ratio, derived
+from dephase.priors import Prior
+from dephase.waveforms.model import Model
+
+bilby: Any = import_extra("bilby", "bilby", "Sampling with bilby")
+
+
+class BilbyLikelihood(bilby.Likelihood):
+    """ln L on the full frequency grid or, given a ``reference`` point near the peak, on the compressed grid.
+
+    The compressed one is exact only near its reference, and nothing here checks it as ``run`` does.
+    """
+
+    def __init__(self, model: Model, data: Data, reference: Mapping[str, float] | None = None) -> None:
+        super().__init__()
+        self._likelihood = (
+            FullLikelihood(model, data) if reference is None else CompressedLikelihood(model, data, reference)
+        )
+        self._ln_noise = float(-0.5 * np.sum(data.weights * np.abs(data.strain) ** 2))
+
+    def log_likelihood_ratio(self, parameters: Mapping[str, float] | None = None) -> float:
+        # bilby before 2.7 keeps the parameters on the likelihood instead of passing them.
+        return float(np.squeeze(self._likelihood(_with_derived(self.parameters if parameters is None else parameters))))
+
+    def noise_log_likelihood(self) -> float:
+        return self._ln_noise
+
+    def log_likelihood(self, parameters: Mapping[str, float] | None = None) -> float:
+        return self.log_likelihood_ratio(parameters) + self._ln_noise
+
+
+def bilby_priors(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Any:
+    """The test's prior, with our defaults and constraints, as a bilby PriorDict."""
+    completed = Prior(prior, model.cosmology).completed(data.instrument.frame, data.epoch, model.deviations)
+    entries = json.loads(bilby_prior_json(completed), object_hook=bilby.core.utils.decode_bilby_json)
+    return bilby.core.prior.PriorDict(entries, conversion_function=_with_derived)
+
+
+def _with_derived(values: Mapping[str, Any]) -> dict[str, Any]:
+    chirp_mass, mass_ratio = chirp_mass_and_ratio(values)
+    return derived({**values, "chirp_mass": chirp_mass, "mass_ratio": mass_ratio})
