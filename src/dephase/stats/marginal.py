@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from dephase.errors import InputError
 from dephase.stats.summary import effective_size, finite_column, normalised_weights, quantiles
 
-_BINS = 80
+_BINS = 100
 _SUBDIVISIONS = 8
-#: Weights of ∫ (ln L‴)², in units of the posterior's width. The first leaves a Gaussian.
-_PENALTIES = 10.0 ** np.arange(3, -7, -1)
+#: Weights of the squared third differences of ln L. The first leaves a Gaussian.
+_PENALTIES = 10.0 ** np.arange(9, -2, -1)
 MINIMUM_SAMPLES = 50
 #: An edge of the prior cuts the likelihood if ln L there is within this of its peak.
 _CUT_DEPTH = 4.0
@@ -83,10 +83,16 @@ def marginal_likelihood(
     values = np.clip(values, *bounds)
     scale, width = (upper - lower) / 2, float(np.sqrt(shares @ (values - shares @ values) ** 2))
 
-    # Bins widen away from the median, so that heavy tails do not cost the core its resolution.
+    # Half of the bins follow the samples, to resolve narrow peaks. The rest widen away from the median, into the tails.
     ends = np.clip([values.min() - 2 * width, values.max() + 2 * width], *bounds)
     first, last = np.arcsinh((ends - median) / (2 * scale))
-    grid = median + 2 * scale * np.sinh(np.linspace(first, last, _BINS * _SUBDIVISIONS + 1))
+    levels = np.linspace(0, 1, _BINS * _SUBDIVISIONS + 1)
+    stretched = median + 2 * scale * np.sinh(first + levels * (last - first))
+    steps = np.linspace(0, 1, int(np.clip(size / 30, 4, _BINS)) + 1)
+    knots = quantiles(values, steps, shares)
+    candidates = np.union1d(stretched, knots)
+    progress = (np.interp(candidates, stretched, levels) + np.interp(candidates, knots, steps)) / 2
+    grid = np.interp(levels, progress, candidates)
     grid[[0, -1]] = ends
     middles = (grid[1:] + grid[:-1]) / 2
     ln_density = np.zeros_like(middles) if ln_prior is None else np.asarray(ln_prior(middles))
@@ -108,7 +114,8 @@ def _penalised_fit(x: np.ndarray, counts: np.ndarray, exposures: np.ndarray) -> 
     for order in (1, 2, 3):
         spans = (x[order:] - x[:-order]) / order
         derivative = np.diff(derivative, axis=0) / spans[:, None]
-    derivative *= np.sqrt(spans)[:, None]
+    # In units of the local bin the penalty relaxes at narrow peaks, and still spares every parabola.
+    derivative *= spans[:, None] ** 3
     roughness = derivative.T @ derivative
 
     def cost(curve: np.ndarray, penalty: float) -> float:
