@@ -57,9 +57,8 @@ def test_contours_hold_their_share_of_fresh_samples(weighted, correlation):
 
 
 def test_a_posterior_that_an_edge_cuts_is_drawn_high_up_to_the_edge():
-    density = posteriors._density([np.random.default_rng(3).uniform(0.25, 0.75, 20_000)], None)
-    assert density[12:36].min() > 0.9
-    assert density[:12].max() == density[36:].max() == 0
+    density = posteriors._density([np.random.default_rng(3).uniform(size=20_000)], None)
+    assert density.min() > 0.85
 
 
 @given(st.floats(-2e9, 2e9), st.floats(-3, 5))

@@ -49,8 +49,10 @@ def gaussian_result():
 
         sizes = range(len(deviations) + 1) if subhypotheses else sorted({0, len(deviations)})
         hypotheses = {free: inference(free) for size in sizes for free in combinations(deviations, size)}
-        source = derived({"chirp_mass": 30.0, "mass_ratio": 0.6, "chi_1": 0.3, "chi_2": 0.0, "snr": 20.0})
-        injection = source | {name: mean for name, (mean, _) in deviations.items()}
+        source = derived(
+            {"chirp_mass": 30.0, "mass_ratio": 0.6, "chi_1": 0.3, "chi_2": 0.0, "luminosity_distance": 500.0}
+        )
+        injection = source | {"snr": 20.0} | {name: mean for name, (mean, _) in deviations.items()}
         rest = {
             "seed": 1,
             "model": {"model": "IMRPhenomD", "dchi_scales": "nonspinning"},

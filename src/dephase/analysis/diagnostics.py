@@ -60,7 +60,7 @@ def fitting_factor(gr: Inference, test: Inference, injection: Mapping[str, float
     """FF = √(1 + 2Δλ/ρ²) and its error σ_Δλ/(ρ² FF), for data without noise (the Bayes-factor paper, Eqs. 31, 32).
 
     Δλ is the largest ln L of GR less that of the true signal, ρ²/2. σ_Δλ is measured in the run itself. If the prior
-    holds the source it is how far the test's maximum fell short of ρ²/2, and otherwise the scatter of GR's best samples.
+    holds the source it is how far the test's maximum fell short of ρ²/2, and otherwise the range of GR's best samples.
     """
     power = injection["snr"] ** 2
     peaks = _best_ln_likelihoods(gr)

@@ -1,6 +1,6 @@
 """A run's result in words and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import hypot, log
 from typing import TYPE_CHECKING
 
@@ -54,22 +54,13 @@ def summarise_run(result: "Result") -> Summary:
         tables.insert(0, deviation_table(result.deviation_samples, injection=result.injection))
     checks += _edge_checks(result)
     if result.fitting_factor:
-        fit = plus_minus(result.fitting_factor[0], max(result.fitting_factor[1], 1e-6))
+        fit = "{:.6f} ± {:.1g}".format(*result.fitting_factor)
         checks.append(Check(None, f"By the largest likelihood, GR matches the signal with a fitting factor of {fit}."))
     if result.injection is None and result.ln_bayes_factor > 1:
         text = "A glitch, precession or higher harmonics can imitate a deviation; the waveform has none of them."
         checks.append(Check(False, text))
-    return with_bounds(Summary(answer, checks, tables), [result.dispersion_bounds, result.theory_bounds])
-
-
-def with_bounds(summary: Summary, bounds: Sequence) -> Summary:
-    """Add the dispersion and theory bounds that apply."""
-    parts = [each.summary() for each in bounds if each]
-    return Summary(
-        summary.answer,
-        [*summary.checks, *(check for part in parts for check in (Check(None, part.answer), *part.checks))],
-        [*summary.tables, *(table for part in parts for table in part.tables)],
-    )
+    bounds = (result.dispersion_bounds, result.theory_bounds)
+    return Summary(answer, checks, tables, [each.summary() for each in bounds if each])
 
 
 def _numerical_checks(result: "Result") -> Iterator[Check]:
@@ -130,7 +121,7 @@ def _source_table(result: "Result") -> Table:
     for name in main:
         cells = [interval_cells(each.samples[name]) for each in result.main_hypotheses.values()]
         texts = [median if low == high else f"{median} ({low}, {high})" for median, low, high in cells]
-        rows.append([with_unit(name), *texts, *([result.injection.get(name)] if result.injection else [])])
+        rows.append([with_unit(name), *texts, *([f"{result.injection[name]:.7g}"] if result.injection else [])])
     header = ["", "GR", *(["test"] if result.deviations else []), *(["injected"] if result.injection else [])]
     return Table("Source: median and 90% interval (masses in the detector's frame)", header, rows)
 

@@ -15,7 +15,8 @@ _SUMMARY = """<p class="answer"><strong>{{ summary.answer }}</strong></p>
 {% if summary.checks %}<h3>How far to trust it</h3><ul class="checks">
 {% for check in summary.checks %}<li><b class="{{ check.mark }}">{{ check.mark }}</b> <span>{{ check.text }}</span></li>
 {% endfor %}</ul>{% endif %}
-{% for table in summary.tables %}{{ table }}{% endfor %}"""
+{% for table in summary.tables %}{{ table }}{% endfor %}
+{% for part in summary.parts %}<div class="part">{{ part }}</div>{% endfor %}"""
 
 
 def render_html(template: str, **values: Any) -> str:
@@ -86,6 +87,7 @@ class Summary:
     answer: str
     checks: Sequence[Check] = ()
     tables: Sequence[Table] = ()
+    parts: Sequence["Summary"] = ()  # further answers, shown after this one
 
     def __str__(self) -> str:
         checks = [
@@ -93,7 +95,7 @@ class Summary:
             for check in self.checks
         ]
         trust = ["\n".join(["How far to trust it", *checks])] if checks else []
-        return "\n\n".join([textwrap.fill(self.answer, 110), *trust, *map(str, self.tables)])
+        return "\n\n".join([textwrap.fill(self.answer, 110), *trust, *map(str, (*self.tables, *self.parts))])
 
     def _repr_html_(self) -> str:
         return render_html(_SUMMARY, summary=self)

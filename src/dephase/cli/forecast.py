@@ -80,7 +80,6 @@ def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_repor
     from dephase.analysis.dispersion import dispersion_bounds
     from dephase.analysis.forecast import forecast
     from dephase.analysis.forecast_summary import summarise_forecast
-    from dephase.analysis.run_summary import with_bounds
     from dephase.analysis.summary import Summary
     from dephase.analysis.theories import theory_bounds
 
@@ -96,8 +95,9 @@ def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_repor
         "theories": theory_bounds(nodes, prior=prior, cosmology=model.cosmology, dchi_scales=model.dchi_scales),
     }
     first, noise = summarise_forecast(predicted), detection.summary()
-    summary = Summary(f"{first.answer} {noise.answer}", [*first.checks, *noise.checks], [*first.tables, *noise.tables])
-    summary = with_bounds(summary, list(bounds.values()))
+    parts = [each.summary() for each in bounds.values() if each]
+    answer, checks = f"{first.answer} {noise.answer}", [*first.checks, *noise.checks]
+    summary = Summary(answer, checks, [*first.tables, *noise.tables], parts)
     values = {
         **predicted.to_dict(),
         "detection": detection.to_dict(),

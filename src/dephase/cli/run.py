@@ -50,13 +50,16 @@ def run(
 
     from dataclasses import replace
 
-    from dephase.analysis.forecast import forecast
     from dephase.analysis.run import run
     from dephase.formats.exports import to_csv, to_latex
     from dephase.formats.results import save_result
     from dephase.formats.storage import claim_folder, write_text
 
-    predicted = forecast(model, data, prior) if with_forecast else None
+    predicted = None
+    if with_forecast:
+        from dephase.analysis.forecast import forecast
+
+        predicted = forecast(model, data, prior)
     result = run(
         model,
         data,

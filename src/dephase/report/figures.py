@@ -14,7 +14,7 @@ from dephase.parameters import PARAMETERS
 #: Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 GR_COLOUR = "#222222"
-TRUTH_COLOUR = "#d55e00"
+TRUTH_COLOUR = "#b2182b"
 
 
 def plain(text: str) -> str:

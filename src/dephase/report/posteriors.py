@@ -18,10 +18,12 @@ from matplotlib.path import Path
 
 from dephase.parameters import DEVIATIONS
 from dephase.report.figures import COLOURS, GR_COLOUR, TRUTH_COLOUR, label, plain
+from dephase.stats.summary import quantiles
 
 Samples = Mapping[str, np.ndarray]
 _BINS = 48
-_CENTRES = (np.arange(_BINS) + 0.5) / _BINS
+#: The bins' centres on [0, 1], between its two ends.
+_GRID = np.concatenate([[0], (np.arange(_BINS) + 0.5) / _BINS, [1]])
 
 
 class _Sheet:
@@ -54,18 +56,26 @@ class _Scale:
     high: float
 
     @classmethod
-    def around(cls, clouds: Sequence[tuple[np.ndarray, Any]], marks: Sequence[float], reach: float) -> "_Scale":
-        """Hold the samples, and each mark that lies within ``reach`` times their range."""
-        ends = np.array([_quantiles(values, weights, [0.001, 0.999]) for values, weights in clouds])
-        low, high = ends.min(), ends.max()
-        span = high - low or abs(high) or 1.0
+    def of(cls, values: np.ndarray, weights: np.ndarray | None) -> "_Scale":
+        """The range of the samples, apart from stragglers."""
+        low, high = quantiles(values, [0.001, 0.999], weights)
+        return cls(low, high) if high > low else cls(low - 1e-3 * (abs(low) or 1), low + 1e-3 * (abs(low) or 1))
+
+    @classmethod
+    def around(cls, scales: Sequence["_Scale"], marks: Sequence[float], reach: float) -> "_Scale":
+        """Hold these ranges, and each mark that lies within ``reach`` times their span."""
+        low, high = min(scale.low for scale in scales), max(scale.high for scale in scales)
+        span = high - low
         near = [mark for mark in marks if low - reach * span < mark < high + reach * span]
         low, high = min([low, *near]), max([high, *near])
-        margin = 0.06 * (high - low or span)
+        margin = 0.06 * (high - low)
         return cls(low - margin, high + margin)
 
     def __call__(self, value: Any) -> Any:
         return (value - self.low) / (self.high - self.low)
+
+    def value(self, position: Any) -> Any:
+        return self.low + position * (self.high - self.low)
 
     def ticks(self, fewest: int) -> tuple[list[tuple[float, str]], str]:
         """Positions and texts at the widest round step that fits, and any offset taken off to keep the texts short."""
@@ -80,15 +90,11 @@ class _Scale:
         return [(self(n * step), text.replace("-", "−")) for n, text in zip(steps, texts, strict=True)], suffix
 
 
-def _quantiles(values: np.ndarray, weights: np.ndarray | None, levels: Sequence[float]) -> np.ndarray:
-    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
-
-
 def _density(coordinates: Sequence[np.ndarray], weights: np.ndarray | None) -> np.ndarray:
     """A smoothed histogram on the unit square or line, scaled to a peak of 1.
 
     The kernel follows the samples' covariance, so a thin ridge stays thin. Dividing by the kernel's share inside the
-    samples' range keeps a posterior that a prior edge cuts from being drawn as if it fell off there.
+    square keeps a posterior that a prior edge cuts from being drawn as if it fell off there.
     """
     points = np.array(coordinates)
     dimension = len(points)
@@ -99,13 +105,11 @@ def _density(coordinates: Sequence[np.ndarray], weights: np.ndarray | None) -> n
     shape, axes = (2 * _BINS,) * dimension, tuple(range(dimension))
     waves = 2 * np.pi * np.array(np.meshgrid(*[np.fft.fftfreq(2 * _BINS)] * dimension, indexing="ij"))
     kernel = np.exp(-0.5 * np.einsum("i...,ij,j...->...", waves, covariance, waves))
-    inside = np.zeros_like(counts)
-    inside[tuple(slice(index.min(initial=_BINS), index.max(initial=0) + 1) for index in np.nonzero(counts))] = 1
     smooth, share = (
         np.fft.ifftn(np.fft.fftn(grid, shape, axes) * kernel).real[(slice(_BINS),) * dimension]
-        for grid in (counts, inside)
+        for grid in (counts, np.ones_like(counts))
     )
-    density = inside * np.maximum(smooth, 0) / np.maximum(share, 1e-3)
+    density = np.maximum(smooth, 0) / share
     return density / (density.max() or 1.0)
 
 
@@ -113,8 +117,7 @@ def _regions(density: np.ndarray, share: float) -> list[np.ndarray]:
     """Closed outlines, on the unit square, of the smallest region that holds a share of the probability."""
     ranked = np.sort(density, axis=None)[::-1]
     level = ranked[np.searchsorted(np.cumsum(ranked), share * ranked.sum())]
-    grid = np.concatenate([[0], _CENTRES, [1]])
-    outlines: Any = contour_generator(grid, grid, np.pad(density.T, 1), line_type="Separate").lines(0.999 * level)
+    outlines: Any = contour_generator(_GRID, _GRID, np.pad(density.T, 1), line_type="Separate").lines(0.999 * level)
     return outlines
 
 
@@ -144,10 +147,9 @@ def corner(
     names = list(names or samples)
     clouds = {legend: (samples, weights), **(others or {})}
     marks = {name: _marks(name, gr, truth) for name in names}
-    scales = {
-        name: _Scale.around([(s[name], w) for s, w in clouds.values() if name in s], list(marks[name].values()), 1.0)
-        for name in names
-    }
+    # Each cloud is smoothed over its own range, so a narrow one keeps its detail on a wide scale.
+    ranges = [{name: _Scale.of(s[name], w) for name in names if name in s} for s, w in clouds.values()]
+    scales = {n: _Scale.around([own[n] for own in ranges if n in own], list(marks[n].values()), 1.0) for n in names}
     margin, pitch = 1.0, float(np.clip(7.5 / len(names), 0.8, 2.2))
     side, size = pitch - 0.06, margin + pitch * len(names) + 0.1
     sheet = _Sheet(size + (1.5 if len(names) == 1 else 0), size)
@@ -157,17 +159,19 @@ def corner(
         for j, y in enumerate(names)
         if i <= j
     }
-    for index, (cloud, cloud_weights) in enumerate(clouds.values()):
+    for index, ((cloud, cloud_weights), own) in enumerate(zip(clouds.values(), ranges, strict=True)):
         colour = COLOURS[index % len(COLOURS)]
-        unit = {name: scales[name](np.asarray(cloud[name])) for name in names if name in cloud}
+        unit = {name: own[name](np.asarray(cloud[name])) for name in own}
         curves, regions = [], []
         for (x, y), origin in corners.items():
-            if x == y and x in unit:
-                curves.append(origin + side * np.column_stack([_CENTRES, 0.92 * _density([unit[x]], cloud_weights)]))
-            elif x in unit and y in unit:
+            if x == y and x in own:
+                heights = 0.92 * np.pad(_density([unit[x]], cloud_weights), 1)
+                curves.append(origin + side * np.column_stack([scales[x](own[x].value(_GRID)), heights]))
+            elif x in own and y in own:
                 density = _density([unit[x], unit[y]], cloud_weights)
+                low, high = origin + side * np.array([[scales[n](own[n].value(end)) for n in (x, y)] for end in (0, 1)])
                 for share in (0.9, 0.5):
-                    outlines = [Path(origin + side * outline) for outline in _regions(density, share)]
+                    outlines = [Path(low + (high - low) * outline) for outline in _regions(density, share)]
                     regions.append(Path.make_compound_path(*outlines))
         fill = "none" if index else to_rgba(colour, 0.3)
         sheet.add(PathCollection(regions, facecolors=fill, edgecolors=colour, linewidths=0.8))
@@ -215,15 +219,13 @@ def violins(
     lines: dict[str, list[Any]] = {mark: [] for mark in _MARK_STYLES}
     for index, name in enumerate(names):
         values, marks = np.asarray(samples[name]), _marks(name, names, truth)
-        scale = _Scale.around([(values, weights)], list(marks.values()), np.inf)
+        own = _Scale.of(values, weights)
+        scale = _Scale.around([own], list(marks.values()), np.inf)
         start, half = index * pitch + left, (pitch - left) / 2
-        # The shape has its own range, so that it keeps its detail when GR lies far away.
-        own = _Scale.around([(values, weights)], [], 0)
-        width = 0.9 * half * _density([own(values)], weights)
-        y = bottom + height * scale(own.low + _CENTRES * (own.high - own.low))[width > 0]
-        width = width[width > 0]
+        width = 0.9 * half * np.pad(_density([own(values)], weights), 1, "edge")
+        y = bottom + height * scale(own.value(_GRID))
         shapes.append(np.column_stack([start + half + np.r_[width, -width[::-1]], np.r_[y, y[::-1]]]))
-        low, median, high = bottom + height * scale(_quantiles(values, weights, [0.05, 0.5, 0.95]))
+        low, median, high = bottom + height * scale(quantiles(values, [0.05, 0.5, 0.95], weights))
         middle = start + half
         intervals += [[(middle, low), (middle, high)], [(middle - 0.07, median), (middle + 0.07, median)]]
         frames.append([(start, bottom), (start, bottom + height)])
