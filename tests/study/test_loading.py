@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,7 +130,7 @@ def test_a_prior_file(shared, tmp_path, name, own, tested):
         ("bayes-factor", "test.dbeta_2=Uniform(0,1)", "use IMRPhenomD"),
         ("bayes-factor", "prior.dchi_2=Uniform(0,1)", r"move dchi_2 to \[test\]"),
         ("bayes-factor", "prior.total_mass=Constraint(20,30)", "prior is empty"),
-        ("bayes-factor", "sampler.effective_samples=1e9", "less than or equal to 1000000"),
+        ("bayes-factor", "sampler.effective_samples=1e9", "less than or equal to 100000,"),
         ("background", "campaign.injections=1000000000", "less than or equal to 1000000"),
         ("lisa-generation", "sampler.subhypotheses=true test.dchi_1=Uniform(0,1)", "limit is 8"),
         ("lisa-generation", "prior.ra=1", "longitude is ecliptic_longitude"),
@@ -152,3 +153,11 @@ def test_common_slips_in_toml_are_explained(tmp_path, line, message):
     (path := tmp_path / "study.toml").write_text(f"seed = 1\n{line}\n")
     with pytest.raises(InputError, match=f"(?s)line 2.*{message}"):
         load_study(path)
+
+
+def test_the_manuals_study_runs_on_defaults(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    (path := tmp_path / "study.toml").write_text(manual.split("```toml")[1].split("```")[0])
+    study = load_study(path)
+    assert (study.label, study.settings["detectors"]) == ("First try", {"H1": {"sensitivity": "aligo-O4"}})
+    assert study.data().injection["snr"] == pytest.approx(20)

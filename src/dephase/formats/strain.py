@@ -142,7 +142,7 @@ def _read_frame(path: Path, channel: str | None) -> StrainSeries:
         read = lalframe.FrFileReadREAL4TimeSeries if single else lalframe.FrFileReadREAL8TimeSeries
         pieces = [read(frames, channel, index) for index in range(count)]
     except RuntimeError as error:
-        raise InputError(f"cannot read the frame {path}: {error}") from None
+        raise InputError(f"cannot read the frame {path} ({error}); is the file complete?") from None
     first = pieces[0]
     if any(abs(float(b.epoch - a.epoch) - a.data.length * a.deltaT) > 1e-6 for a, b in pairwise(pieces)):
         raise InputError(f"the frames in {path} are not consecutive in time")

@@ -42,7 +42,7 @@ def checked_path(path: str | Path, most_bytes: float) -> Path:
         raise InputError(f"{path} is empty")
     if size > most_bytes:
         raise InputError(
-            f"{path} has {size / 1e6:,.0f} MB, over the limit of {most_bytes / 1e6:,.0f} MB for such a file"
+            f"{path} has {size / 1e6:,.2f} MB, over the limit of {most_bytes / 1e6:,.0f} MB for such a file"
         )
     return path
 

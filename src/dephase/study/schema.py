@@ -14,7 +14,7 @@ SPACE = ("LISA", "Taiji")
 
 Positive = Annotated[float, Field(gt=0)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
-EffectiveSamples = Annotated[int, Field(ge=50, le=1_000_000)]
+EffectiveSamples = Annotated[int, Field(ge=100, le=100_000)]
 
 
 def spelt_as(word: str, choices: Iterable[str], what: str) -> str:
