@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dephase.analysis.exploration import FAR, explore_ridge
 from dephase.analysis.inference import Inference
 from dephase.analysis.search import check_fits, search
 from dephase.detectors.data import Data
@@ -20,7 +21,7 @@ from dephase.likelihood.marginal import Evaluation, MarginalPosterior
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.signal import Source, as_parameters, as_source, take
 from dephase.priors import Prior
-from dephase.samplers.importance import Annealed, Integral, Proposal, anneal, integrate
+from dephase.samplers.importance import Integral, Proposal, anneal, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
 from dephase.samplers.weights import resampled
@@ -106,36 +107,27 @@ class _Job:
         self.calls, nodes = 0, FIRST_NODES
         if not hasattr(self, "reference"):
             self._locate(prior, rng, tell)
+        error = np.inf
         while True:
-            tell(f"exploring on {nodes} nodes")
             posterior = self._posterior(prior, nodes)
-            nodes, exact = posterior.likelihood.nodes, posterior.likelihood.rule.exact
-            proposal, scouted = self._explore(posterior, rng)
-            if scouted.ln_value < _FAINT + 3 and not (exact or self.data.noise_free):
-                proposal, scouted = self._joint(posterior, proposal, rng)
-                if scouted.ln_value < _FAINT:
-                    nodes = len(self.data.frequencies)
-                    continue
-            if not exact and self._error(*self._draw(posterior, scouted, _CHECKED // 2, rng)[:2])[1] > TOLERANCE:
-                nodes *= 2
+            likelihood = posterior.likelihood
+            nodes = likelihood.nodes
+            # A small error leaves the shape that has been learnt good enough.
+            if error > 1:
+                tell(f"exploring on {nodes} nodes")
+                proposal, integral = self._explore(posterior, rng)
+            if not (likelihood.rule.exact or self.data.noise_free) and integral.ln_value < _FAINT:
+                nodes, error = len(self.data.frequencies), np.inf
                 continue
-            target = partial(self._density, posterior.evaluate)
-            if self.sampler == "nested":
-                integral = nested_sampling(
-                    target,
-                    Proposal(posterior.broad, posterior.broad),
-                    rng,
-                    max(1500, self.effective_samples // 2),
-                    tell,
-                )
-            else:
-                integral, proposal = integrate(target, proposal, rng, self.effective_samples, tell)
-            source, ln_likelihood, snr = self._draw(posterior, integral, int(integral.effective_samples), rng)
-            checked = np.concatenate([np.arange(_CHECKED), [f(source["chirp_mass"]) for f in (np.argmin, np.argmax)]])
-            offset, error = self._error(take(source, checked), ln_likelihood[checked])
+            _, error = likelihood.discrepancy(self._draw(posterior, integral, _CHECKED // 2, rng)[0])
             if error <= TOLERANCE:
-                break
-            if exact:
+                integral, proposal = self._integrate(posterior, proposal, rng, tell)
+                source, ln_likelihood, snr = self._draw(posterior, integral, int(integral.effective_samples), rng)
+                extremes = [pick(source["chirp_mass"]) for pick in (np.argmin, np.argmax)]
+                offset, error = likelihood.discrepancy(take(source, [*range(_CHECKED), *extremes]))
+                if error <= TOLERANCE:
+                    break
+            if likelihood.rule.exact:
                 raise ComputationError(f"ln L is not reproducible to {TOLERANCE} nats even on the full grid")
             nodes *= 2
 
@@ -157,6 +149,15 @@ class _Job:
             compression_error=error,
         )
 
+    def _integrate(
+        self, posterior: MarginalPosterior, proposal: Proposal, rng: np.random.Generator, tell: Callable[[str], None]
+    ) -> tuple[Integral, Proposal]:
+        target = partial(self._density, posterior.evaluate)
+        if self.sampler == "importance":
+            return integrate(target, proposal, rng, self.effective_samples, tell)
+        start = Proposal.of(*posterior.broad)
+        return nested_sampling(target, start, rng, max(1500, self.effective_samples // 2), tell), proposal
+
     def _locate(self, prior: Prior, rng: np.random.Generator, tell: Callable[[str], None]) -> None:
         """Set the reference: the injection if this model can reproduce it, else the best fit that a search finds."""
         injection = self.data.injection
@@ -175,7 +176,7 @@ class _Job:
             source, ln_likelihood, _ = self._draw(posterior, self._explore(posterior, rng)[1], 500, rng)
             best = take(source, ln_likelihood.argmax())
             overlap, norm = FullLikelihood(self.model, self.data).overlaps(best)
-            gain = overlap.real - norm / 2 - (self.reference.overlap.real - self.reference.norm / 2)
+            gain = overlap.real - norm / 2 - self.reference.ln_likelihood
             if gain > 0:
                 self._centre_on(best)
             if gain < 3:
@@ -198,41 +199,21 @@ class _Job:
         chunks = [z[start : start + _CHUNK] for start in range(0, len(z), _CHUNK)]
         return np.concatenate(list(self.pool.map(lambda chunk: evaluate(chunk).ln_density, chunks)))
 
-    def _anneal(
-        self,
-        evaluate: Callable[[np.ndarray], Evaluation],
-        broad: Mixture,
-        rng: np.random.Generator,
-        count: int,
-        keep: float,
-    ) -> Annealed:
-        return anneal(partial(self._density, evaluate), Proposal([broad], [broad]), rng.random, count, keep)
-
     def _explore(self, posterior: MarginalPosterior, rng: np.random.Generator) -> tuple[Proposal, Integral]:
         """A first proposal: the ridge at the reference's angles, then the angles at the ridge's best point."""
-        along_ridge = partial(posterior.given, posterior.angles.nearest(dict(self.reference.source)))
-        ridge = self._anneal(along_ridge, posterior.broad[1], rng, 2048, 0.15)
-        best = along_ridge(ridge.best[None])
-        ln_likelihood = float(np.abs(best.overlap[0]) - best.norm[0] / 2)
-        if ln_likelihood < self.reference.overlap.real - self.reference.norm / 2 - 15:
-            # Far from the signal the fit has several maxima, which a slower descent with more points tells apart.
-            slower = self._anneal(along_ridge, posterior.broad[1], rng, 8192, 0.2)
-            ridge = max(ridge, slower, key=lambda found: found.integral.ln_value)
+        ridge, ln_likelihood = explore_ridge(posterior, self._density, rng.random, 2048)
 
         def across_sky(z: np.ndarray) -> Evaluation:
             return posterior.evaluate(np.hstack([z, np.broadcast_to(ridge.best, (len(z), len(ridge.best)))]))
 
-        if self.learnt and ln_likelihood > self.learnt[1] - 15:
+        if self.learnt and ln_likelihood > self.learnt[1] - FAR:
             angles = self.learnt[0]
         else:
-            angles = self._anneal(across_sky, posterior.broad[0], rng, 4096, 0.2).proposal.blocks[0]
+            angles = anneal(
+                partial(self._density, across_sky), Proposal.of(posterior.broad[0]), rng.random, 4096, 0.2
+            ).proposal.blocks[0]
         proposal = Proposal([angles, ridge.proposal.blocks[0]], posterior.broad)
-        return self._joint(posterior, proposal, rng, rounds=1)
-
-    def _joint(
-        self, posterior: MarginalPosterior, proposal: Proposal, rng: np.random.Generator, rounds: int = 6
-    ) -> tuple[Proposal, Integral]:
-        joint = anneal(partial(self._density, posterior.evaluate), proposal, rng.random, 4096, 0.15, rounds)
+        joint = anneal(partial(self._density, posterior.evaluate), proposal, rng.random, 4096, rounds=1)
         return joint.proposal, joint.integral
 
     @staticmethod
@@ -241,15 +222,3 @@ class _Job:
     ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         rows = rng.permutation(resampled(integral.ln_weights, count, rng.random()))
         return posterior.samples(integral.points[rows], rng)
-
-    def _error(self, source: Source, ln_likelihood: np.ndarray) -> tuple[float, float]:
-        """The mean of full-grid less compressed ln L, which corrects ln Z, and the error that this leaves.
-
-        The mean itself may be as large as 1e-3 of the distance in ln L from the reference, and no larger, because
-        a rule that is far off here could have hidden another mode.
-        """
-        overlap, norm = FullLikelihood(self.model, self.data).overlaps(source)
-        differences = overlap.real - norm / 2 - ln_likelihood
-        offset = float(differences.mean())
-        allowed = 1e-3 * abs(self.reference.overlap.real - self.reference.norm / 2 - ln_likelihood.mean())
-        return offset, float(np.abs(differences - np.clip(offset, -allowed, allowed)).max())

@@ -141,7 +141,11 @@ def _grid(
     first, last = ceil(band[0] * span - 1e-9), floor(band[1] * span + 1e-9)
     if on_ground and 16 <= last - first < most:
         after = min(_AFTER_MERGER, (span - length) / 2)
-        return np.arange(first, last + 1) / span, np.full(last - first + 1, 1 / span), (after - span, after)
+        frequencies, bandwidths = np.arange(first, last + 1) / span, np.full(last - first + 1, 1 / span)
+        if duration is None:
+            # The outer bins end at the band's edges, so that no result depends on a duration that nobody chose.
+            bandwidths[[0, -1]] = 0.5 / span + np.abs(frequencies[[0, -1]] - band)
+        return frequencies, bandwidths, (after - span, after)
     edges = np.geomspace(*band, GRADED_CELLS + 1)
     return (edges[1:] + edges[:-1]) / 2, np.diff(edges), None
 

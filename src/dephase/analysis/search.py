@@ -132,7 +132,7 @@ def _coherent(bank: _Filter, template: Source, prior: Prior, rng: np.random.Gene
     loudest, peak = np.unravel_index(np.abs(snr).argmax(), snr.shape)
     drawn = as_source(bank.model, bank.data, prior.sample(rng, 40_000))
     assert isinstance(bank.data.instrument, Network)
-    geometry = replace(bank.data.instrument, rotating=False).geometry(drawn, bank.data.epoch)
+    geometry = replace(bank.data.instrument, rotating=False).response.geometry(drawn, bank.data.orientation)
     gains = (np.array(geometry["real"]) + 1j * np.array(geometry["imag"])) * sigma[:, None]
     mergers = times[peak] - geometry["delay"][loudest]
     arrivals = [np.interp(mergers + delay, times, row) for delay, row in zip(geometry["delay"], snr, strict=True)]

@@ -26,6 +26,11 @@ class Data:
     noise_free: bool = False
 
     @property
+    def orientation(self) -> np.ndarray:
+        """How far the instrument has turned at the epoch, in radians."""
+        return np.asarray(self.instrument.orientation(self.epoch))
+
+    @property
     def weights(self) -> np.ndarray:
         """4 Δf / S, shape (channels, n)."""
         return 4 * self.bandwidths / self.psd

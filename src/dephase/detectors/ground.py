@@ -71,6 +71,14 @@ class GroundResponse:
         gains = [(strain_along(list(x), frame) - strain_along(list(y), frame)) * 0.5 for _, x, y in sites]
         return gains, [dot(list(vertex), frame["k"]) for vertex, _, _ in sites]
 
+    def geometry(self, source: Mapping[str, Array], orientation: Array) -> Any:
+        """The wave frame at the epoch if the Earth turns; otherwise the gains and delays at the merger."""
+        longitude = source["longitude"] - orientation
+        if self.moves:
+            return wave_frame(longitude, source)
+        gains, delays = self.at(wave_frame(longitude - EARTH_ROTATION * source["time"], source))
+        return {"real": [gain.real for gain in gains], "imag": [gain.imag for gain in gains], "delay": delays}
+
     def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
         frame = over_frequencies(geometry)
         if not self.moves:
@@ -96,16 +104,12 @@ class Network:
 
     @property
     def response(self) -> GroundResponse:
-        """The function of ``geometry``."""
+        """How a wave reaches the channels."""
         return GroundResponse(self.channels, self.rotating)
 
-    def geometry(self, source: Mapping[str, Array], epoch: float) -> Any:
-        """The wave frame at the epoch if the Earth turns; otherwise the gains and delays at the merger."""
-        longitude = source["longitude"] - sidereal_angle(epoch)
-        if self.rotating:
-            return wave_frame(longitude, source)
-        gains, delays = self.response.at(wave_frame(longitude - EARTH_ROTATION * source["time"], source))
-        return {"real": [gain.real for gain in gains], "imag": [gain.imag for gain in gains], "delay": delays}
+    def orientation(self, epoch: float) -> float:
+        """The sidereal angle of Greenwich."""
+        return sidereal_angle(epoch)
 
     def psd(self, f: np.ndarray) -> np.ndarray:
         """One-sided noise in 1/Hz, shape (channels, n)."""

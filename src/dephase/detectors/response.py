@@ -18,6 +18,9 @@ class Response(Hashable, Protocol):
     def moves(self) -> bool:
         """Whether the response depends on the time t_f at which the signal passes through each frequency."""
 
+    def geometry(self, source: Mapping[str, Array], orientation: Array) -> Any:
+        """The arrays that a call needs, from longitude, latitude, psi, theta_jn and time after the epoch."""
+
     def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
         """Each channel's gain g and delay τ in seconds: it records g A exp(-i(Ψ + 2πfτ)). Shapes (..., n or 1)."""
 
@@ -35,10 +38,10 @@ class Instrument(Protocol):
 
     @property
     def response(self) -> Response:
-        """The function of ``geometry``."""
+        """How a wave reaches the channels."""
 
-    def geometry(self, source: Mapping[str, Array], epoch: float) -> Any:
-        """The arrays that the response needs, from longitude, latitude, psi, theta_jn and time after the epoch."""
+    def orientation(self, epoch: float) -> float:
+        """How far the instrument has turned about the frame's pole at the epoch, in radians."""
 
     def psd(self, f: np.ndarray) -> np.ndarray:
         """One-sided noise, shape (channels, n)."""

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dephase.arrays import Array, Complex, cos_sin, namespace
+from dephase.arrays import Array, Complex, cos_sin
 from dephase.cosmology import SPEED_OF_LIGHT
 from dephase.detectors.response import dot, over_frequencies, strain_along, wave_frame
 from dephase.errors import InputError
@@ -28,6 +28,10 @@ class ConstellationResponse:
 
     arm: float  # s
     moves: ClassVar = True
+
+    def geometry(self, source: Mapping[str, Array], orientation: Array) -> Any:
+        """The wave frame in ecliptic axes, and the orbital phase at the epoch."""
+        return wave_frame(source["longitude"], source) | {"orbit": (orientation,)}
 
     def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
         frame = over_frequencies(geometry)
@@ -82,13 +86,12 @@ class LISA:
 
     @property
     def response(self) -> ConstellationResponse:
-        """The function of ``geometry``."""
+        """How a wave reaches the channels."""
         return ConstellationResponse(self.arm_length / SPEED_OF_LIGHT)
 
-    def geometry(self, source: Mapping[str, Array], epoch: float) -> Any:
-        """The wave frame in ecliptic axes and the orbital phase at the epoch."""
-        orbit = namespace(source["longitude"]).asarray(self.constellation_phase + 2 * pi * epoch / YEAR)
-        return wave_frame(source["longitude"], source) | {"orbit": (orbit,)}
+    def orientation(self, epoch: float) -> float:
+        """The ecliptic longitude of the triangle's centre."""
+        return self.constellation_phase + 2 * pi * epoch / YEAR
 
     def psd(self, f: np.ndarray) -> np.ndarray:
         """One-sided noise of the three reduced channels in fractional frequency, shape (3, n)."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dephase.arrays import Array
-from dephase.detectors.ground import Network, layout, sidereal_angle
+from dephase.detectors.ground import Network, layout
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.signal import ANGLES, public_name
 from dephase.priors import Cosine, Distribution, Prior, Uniform
@@ -97,7 +97,7 @@ def _baseline_axes(reference: Reference) -> np.ndarray | None:
     baselines = [site - sites[0] for site in sites if np.linalg.norm(site - sites[0]) > 1e-3]
     if not baselines:
         return None
-    turned = complex(*baselines[0][:2]) * np.exp(1j * sidereal_angle(reference.data.epoch))
+    turned = complex(*baselines[0][:2]) * np.exp(1j * reference.data.orientation)
     longitude, latitude = reference.source["longitude"], reference.source["latitude"]
     towards = [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
     axes, triangle = np.linalg.qr(np.array([[turned.real, turned.imag, baselines[0][2]], towards]).T, "complete")

@@ -7,6 +7,7 @@ import numpy as np
 
 from dephase.detectors.data import Data
 from dephase.errors import InputError
+from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.signal import Source, as_parameters, as_source, prepared, take
 from dephase.waveforms.model import Model
@@ -60,6 +61,18 @@ class CompressedLikelihood:
             raise InputError(f"the waveform is not finite at {values}")
         real, imag, norm = sums.reshape(3, *shape)
         return (real + 1j * imag) * np.exp(-2j * source["phase"]), norm
+
+    def discrepancy(self, source: Source) -> tuple[float, float]:
+        """The mean of full-grid less compressed ln L over some sources, and the largest error that remains.
+
+        The mean is a known correction, but is forgiven only up to 1e-3 of the sources' distance in ln L from the
+        reference: a rule that is further off could have hidden another mode.
+        """
+        full, own = (
+            z.real - n / 2 for z, n in (FullLikelihood(self.model, self.data).overlaps(source), self.overlaps(source))
+        )
+        offset, allowed = float(np.mean(full - own)), 1e-3 * abs(self.reference.ln_likelihood - np.mean(own))
+        return offset, float(np.abs(full - own - np.clip(offset, -allowed, allowed)).max())
 
     def _sums(self, source: Source, count: int) -> np.ndarray:
         layout, tables = self._kernel.packed(prepared(self.model, self.data, source), count)

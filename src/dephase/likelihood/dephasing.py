@@ -35,7 +35,7 @@ class Dephasing:
     def from_angles(self, angles: Source) -> Array:
         """What the response adds to the residual, less the data's phase. Shape (..., nodes), not yet whitened."""
         instrument = self._data.instrument
-        geometry = instrument.geometry({**angles, "time": np.zeros(())}, self._data.epoch)
+        geometry = instrument.response.geometry({**angles, "time": np.zeros(())}, self._data.orientation)
         gains, delays = instrument.response(geometry, self._f, self._times)
         phase = 2 * pi * self._f * sum(share * delay for share, delay in zip(self._shares, delays, strict=True))
         if instrument.response.moves:

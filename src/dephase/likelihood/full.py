@@ -36,7 +36,7 @@ class FullLikelihood:
         shape = np.broadcast_shapes(*(np.shape(value) for value in source.values()))
         count = int(np.prod(shape))
         overlap, norm = np.zeros(count, complex), np.zeros(count)
-        weights = self.data.weights
+        weights, response = self.data.weights, self.data.instrument.response
         weighted = weights * self.data.strain.conj()
         step = _FREQUENCIES_AT_ONCE * _SOURCES_AT_ONCE // min(count, _SOURCES_AT_ONCE)
         for first in range(0, count, _SOURCES_AT_ONCE):
@@ -44,7 +44,7 @@ class FullLikelihood:
             batch = prepared(self.model, self.data, take(source, rows))
             for start in range(0, weights.shape[1], step):
                 bins = slice(start, start + step)
-                for channel, h in enumerate(channel_strains(self.model, self.data, batch, self.data.frequencies[bins])):
+                for channel, h in enumerate(channel_strains(self.model, response, batch, self.data.frequencies[bins])):
                     overlap[rows] += h.joined() @ weighted[channel, bins]
                     norm[rows] += (h.real * h.real + h.imag * h.imag) @ weights[channel, bins]
         return overlap.reshape(shape) * np.exp(-2j * source["phase"]), norm.reshape(shape)[()]

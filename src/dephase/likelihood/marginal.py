@@ -30,6 +30,11 @@ class Evaluation:
     norm: np.ndarray
     ln_density: np.ndarray
 
+    @property
+    def ln_best_likelihood(self) -> np.ndarray:
+        """|z|²/2N: ln L at the best amplitude and phase."""
+        return np.abs(self.overlap) ** 2 / (2 * self.norm)
+
 
 class MarginalPosterior:
     """A density whose integral is the evidence. Its coordinates are the angles', then the ridge's, then distance's."""

@@ -52,6 +52,7 @@ class Reference:
         self.channel_power = self._power.sum(axis=1)
         self.overlap = complex(np.sum(self._weights * self._demodulated * self._envelope))
         self.norm = float(self.channel_power.sum())
+        self.ln_likelihood = self.overlap.real - self.norm / 2
 
     def nodes(self, count: int) -> Nodes:
         """A rule with this many nodes, a multiple of PANEL, or the full grid if that is hardly larger."""

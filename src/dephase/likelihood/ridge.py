@@ -27,6 +27,11 @@ _LN_CHIRP_MASS = "ln_chirp_mass"
 _STEP = 1e-3  # of a prior's spread, for differences of the phase
 
 
+def spread_of(prior: Distribution) -> float:
+    """A width from the central 68% of a prior, scaled to equal a uniform one's standard deviation."""
+    return 0.4245 * float(np.ptp(prior.quantile(np.array([0.16, 0.84]))))
+
+
 @dataclass(frozen=True)
 class _Axis:
     """A parameter's range, and the Gaussian that stands in for its prior while later parameters are integrated out."""
@@ -39,9 +44,8 @@ class _Axis:
 
     @classmethod
     def of(cls, name: str, prior: Distribution, origin: float = 0.0, stretch: Array = 1.0) -> "_Axis":
-        below, centre, above = prior.quantile(np.array([0.16, 0.5, 0.84])) - origin
         ends = np.outer(stretch, [prior.minimum - origin, prior.maximum - origin])
-        return cls(name, ends.min(), ends.max(), centre, 0.425 * (above - below))
+        return cls(name, ends.min(), ends.max(), float(prior.quantile(np.array(0.5))) - origin, spread_of(prior))
 
     @property
     def is_flat(self) -> bool:

@@ -50,7 +50,7 @@ def take(source: Source, index: Any) -> dict[str, Array]:
 
 def prepared(model: Model, data: Data, source: Source) -> dict[str, Any]:
     """All the work on sources that does not depend on frequency."""
-    return {"terms": model.terms(source), "geometry": data.instrument.geometry(source, data.epoch)}
+    return {"terms": model.terms(source), "geometry": data.instrument.response.geometry(source, data.orientation)}
 
 
 def harmonic(model: Model, response: Response, batch: Any, f: Array) -> tuple[Array, list[Complex], list[Array]]:
@@ -61,13 +61,13 @@ def harmonic(model: Model, response: Response, batch: Any, f: Array) -> tuple[Ar
     return model.amplitude(terms, f), gains, [phase + 2 * pi * f * delay for delay in delays]
 
 
-def channel_strains(model: Model, data: Data, batch: Any, f: Array) -> list[Complex]:
+def channel_strains(model: Model, response: Response, batch: Any, f: Array) -> list[Complex]:
     """h of each channel at orbital phase 0, each with shape (..., n)."""
-    amplitude, gains, phases = harmonic(model, data.instrument.response, batch, f)
+    amplitude, gains, phases = harmonic(model, response, batch, f)
     return [gain * Complex.lagging(phase) * amplitude for gain, phase in zip(gains, phases, strict=True)]
 
 
 def signal(model: Model, data: Data, source: Source, f: np.ndarray) -> np.ndarray:
     """h in 1/Hz, with shape (..., channels, n)."""
-    channels = [h.joined() for h in channel_strains(model, data, prepared(model, data, source), f)]
+    channels = [h.joined() for h in channel_strains(model, data.instrument.response, prepared(model, data, source), f)]
     return np.stack(channels, axis=-2) * np.exp(-2j * source["phase"])[..., None, None]

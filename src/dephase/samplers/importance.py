@@ -41,12 +41,20 @@ class Proposal:
     blocks: Sequence[Mixture]
     broad: Sequence[Mixture]
 
-    def draw(self, target: Target, uniforms: Uniforms, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Points, the target's ln density there, and ln weights."""
+    @classmethod
+    def of(cls, *broad: Mixture) -> "Proposal":
+        """The broad mixtures themselves, before anything has been learnt."""
+        return cls(broad, broad)
+
+    def points(self, uniforms: Uniforms, count: int) -> np.ndarray:
+        """Shape (count, d)."""
         unit = uniforms((count, sum(block.dimension + 1 for block in self.blocks)))
         columns = np.split(unit, np.cumsum([block.dimension + 1 for block in self.blocks])[:-1], axis=1)
-        parts = [block.from_unit(part) for block, part in zip(self.blocks, columns, strict=True)]
-        points = np.hstack(parts)
+        return np.hstack([block.from_unit(part) for block, part in zip(self.blocks, columns, strict=True)])
+
+    def draw(self, target: Target, uniforms: Uniforms, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points, the target's ln density there, and ln weights."""
+        points = self.points(uniforms, count)
         ln_target = target(points)
         if not np.isfinite(ln_target).any():
             raise ComputationError(f"none of {count} trial points has any posterior density")

@@ -1,0 +1,77 @@
+"""A hypothesis's evidence in zero noise, without random numbers and without integrating over the sky.
+
+At fixed angles the integral over masses, spins, deviations, time and distance is done on a fixed lattice, in the
+coordinates that straighten the ridge and stop at the prior's edges. The angles hardly couple to these, so they add a
+Laplace factor (``Fisher.ln_angular_volume``) whose error is shared by all hypotheses and leaves their ratios.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dephase.analysis.exploration import Evaluate, along_ridge, explore_ridge
+from dephase.errors import ComputationError
+from dephase.likelihood.compressed import FIRST_NODES, CompressedLikelihood
+from dephase.likelihood.dephasing import Dephasing
+from dephase.likelihood.marginal import Evaluation, MarginalPosterior
+from dephase.likelihood.nodes import Reference
+from dephase.likelihood.signal import take
+from dephase.priors import Prior
+from dephase.samplers.importance import Proposal
+from dephase.samplers.lattice import Lattice
+from dephase.samplers.weights import effective_size, ln_mean, resampled, tempered
+
+_TOLERANCE = 0.1  # nats, of the compressed likelihood
+_LARGEST_LATTICE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Cubature:
+    """Lattice points of one hypothesis with their weights, whose mean is the evidence at the signal's angles."""
+
+    posterior: MarginalPosterior
+    points: np.ndarray
+    found: Evaluation
+    ln_weights: np.ndarray
+
+    @property
+    def ln_value(self) -> float:
+        """ln of the evidence at fixed angles."""
+        return ln_mean(self.ln_weights)
+
+
+def _density(evaluate: Evaluate, z: np.ndarray) -> np.ndarray:
+    return np.concatenate([evaluate(z[start : start + 2048]).ln_density for start in range(0, len(z), 2048)])
+
+
+def cubature(prior: Prior, reference: Reference, dephasing: Dephasing, size: int) -> Cubature:
+    """With ``size`` effective points, on as many frequency nodes as the full grid confirms to be enough."""
+    nodes, error, lattice = FIRST_NODES, np.inf, Lattice()
+    while True:
+        likelihood = CompressedLikelihood(reference.model, reference.data, reference, nodes)
+        posterior = MarginalPosterior(prior, likelihood, dephasing)
+        if error > 1:
+            proposal = explore_ridge(posterior, _density, lattice, 1024)[0].proposal
+        result, proposal = _converged(posterior, proposal, lattice, size)
+        source = take(result.found.source, rows := resampled(result.ln_weights, 3))
+        offset, error = likelihood.discrepancy(
+            source | {"phase": source["phase"] + np.angle(result.found.overlap[rows]) / 2}
+        )
+        if error <= _TOLERANCE or likelihood.rule.exact:
+            return Cubature(posterior, result.points, result.found, result.ln_weights + offset)
+        nodes = 2 * likelihood.nodes
+
+
+def _converged(
+    posterior: MarginalPosterior, proposal: Proposal, lattice: Lattice, size: int
+) -> tuple[Cubature, Proposal]:
+    count, evaluate = 4 * size, along_ridge(posterior)
+    for attempt in range(24):
+        points = proposal.points(lattice, count)
+        found = evaluate(points)
+        ln_weights = found.ln_density - proposal.ln_density(points)
+        if effective_size(ln_weights) >= size:
+            return Cubature(posterior, points, found, ln_weights), proposal
+        proposal = proposal.refitted(points, tempered(ln_weights, max(200, count / 20)), iterations=6)
+        count = min(count * (1 + attempt % 2), _LARGEST_LATTICE)
+    raise ComputationError("the forecast's integral did not converge; use run, or narrow the prior")

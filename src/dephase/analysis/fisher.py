@@ -1,0 +1,106 @@
+"""Fisher matrices, handled through the SVD and QR of whitened derivatives and never formed.
+
+Their condition numbers reach 1e18, where JᵀJ has lost every digit and J still has seven.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dephase.likelihood.derivatives import Whitened
+from dephase.likelihood.ridge import spread_of
+from dephase.likelihood.signal import ANGLES, EXTRINSIC, Source, public_name
+from dephase.priors import Prior
+
+#: A singular value below this, with unit columns, is rounding error: a condition number of 1e24.
+_DEGENERATE = 1e-12
+
+
+def free_spreads(prior: Prior, whitened: Whitened) -> dict[str, float]:
+    """Each free entry of a source, with the width of a Gaussian as broad as its prior."""
+    spreads = {}
+    if prior.masses.scale_is_free:
+        lows, highs = prior.masses.chirp_bounds(np.linspace(*prior.masses.ratio_bounds, 34)[1:-1])
+        spreads["chirp_mass"] = float(np.max(highs) - np.min(lows)) / 12**0.5
+    if prior.masses.ratio_is_free:
+        spreads["mass_ratio"] = float(np.ptp(prior.masses.ratio_bounds)) / 12**0.5
+    for name in ("chi_1", "chi_2", *whitened.model.deviations, *EXTRINSIC):
+        if distribution := prior.distributions.get(public_name(name, whitened.data)):
+            spreads[name] = spread_of(distribution)
+    return spreads
+
+
+@dataclass(frozen=True, eq=False)
+class Fisher:
+    """Γ = JᵀJ over the free parameters of a hypothesis, at one source."""
+
+    names: list[str]
+    spreads: np.ndarray  # of the priors
+    derivatives: np.ndarray  # J, in units of the spreads
+
+    @classmethod
+    def at(cls, whitened: Whitened, prior: Prior, source: Source) -> "Fisher":
+        """The matrix at a source."""
+        spreads = free_spreads(prior, whitened)
+        derivatives = whitened.derivatives(source, ["chirp_mass", *spreads])
+        if prior.masses.ratio_is_free and not prior.masses.scale_is_free:
+            # With one mass fixed, the chirp mass follows the ratio.
+            ends = prior.masses.chirp_bounds(source["mass_ratio"] * np.array([1 - 1e-6, 1]))[0]
+            derivatives[:, 1] += derivatives[:, 0] * np.diff(ends) / (1e-6 * source["mass_ratio"])
+        widths = np.array(list(spreads.values()))
+        return cls(list(spreads), widths, derivatives[:, 1:] * widths)
+
+    @cached_property
+    def _triangle(self) -> np.ndarray:
+        return np.linalg.qr(self.derivatives, mode="r")
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """F with covariance F Fᵀ over the directions that the data fix, and the projector onto those they do not."""
+        norms = np.linalg.norm(self._triangle, axis=0)
+        norms = np.where(norms > 1e-10, norms, np.inf)
+        _, singular, rows = np.linalg.svd(self._triangle / norms)
+        fixed = singular > _DEGENERATE * singular[0]
+        return (self.spreads / norms)[:, None] * rows[fixed].T / singular[fixed], rows[~fixed].T @ rows[~fixed]
+
+    @property
+    def sigma(self) -> dict[str, float]:
+        """Marginal widths without the prior; infinite for a parameter in an exact degeneracy."""
+        factor, null = self._factors
+        return self._named(np.where(np.diag(null) > 1e-8, np.inf, np.linalg.norm(factor, axis=1)))
+
+    @property
+    def sigma_with_prior(self) -> dict[str, float]:
+        """Marginal widths with a Gaussian in the place of each prior."""
+        return self._named(self.spreads * np.linalg.norm(np.linalg.inv(self._with_prior(self.names)), axis=1))
+
+    @property
+    def degeneracies(self) -> list[tuple[str, ...]]:
+        """Groups of parameters of which some combination leaves the signal unchanged, to first order."""
+        linked = np.linalg.matrix_power(np.abs(self._factors[1]) > 1e-8, len(self.names))
+        return sorted({tuple(np.array(self.names)[row].tolist()) for row in linked if row.any()})
+
+    def ln_correlation_volume(self, names: list[str]) -> float:
+        """ln of these parameters' joint uncertainty volume over the product of their widths."""
+        factor = self._factors[0][[self.names.index(name) for name in names]]
+        unit_rows = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+        return float(np.log(np.linalg.svd(unit_rows, compute_uv=False)).sum())
+
+    @property
+    def ln_angular_volume(self) -> float:
+        """ln of the share of the angles' prior that the data allow, in Laplace's approximation."""
+        angles = [name for name in self.names if name in ANGLES]
+        triangle = self._with_prior(
+            [name for name in self.names if name not in angles] + angles, ("luminosity_distance",)
+        )
+        return -float(np.log(np.abs(np.diag(triangle)[len(self.names) - len(angles) :])).sum())
+
+    def _with_prior(self, order: list[str], flat: tuple[str, ...] = ()) -> np.ndarray:
+        columns = self._triangle[:, [self.names.index(name) for name in order]]
+        # The phase is periodic: its range puts no limit on how far it can turn to make up for other parameters.
+        priors = np.diag([1e-4 if name in ("phase", *flat) else 1.0 for name in order])
+        return np.linalg.qr(np.vstack([columns, priors]), mode="r")
+
+    def _named(self, values: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.names, values.tolist(), strict=True))
