@@ -132,9 +132,9 @@ def noise_scatter(model: Model, data: Data, predicted: Forecast) -> Scatter:
     whitened = _whitener(model, data, predicted.injection)
     test, gr = (Cloud.of(whitened(nodes), nodes["weight"]) for nodes in (predicted.test_nodes, predicted.gr_nodes))
     # Phase differences overstate a distance once they near a radian, and the fitting factor knows the true one.
-    nearest = whitened(predicted.best_gr)[0]
-    distance = predicted.snr * np.sqrt(max(1 - predicted.fitting_factor**2, 0))
-    gr = replace(gr, mean=gr.mean - nearest * max(1 - distance / max(float(np.linalg.norm(nearest)), 1e-300), 0))
+    true, apparent = predicted.snr**2 * (1 - predicted.fitting_factor**2), np.sum(whitened(predicted.best_gr) ** 2)
+    shrink = min(np.sqrt((1 + true) / (1 + apparent)), 1)
+    test, gr = (replace(cloud, mean=shrink * cloud.mean) for cloud in (test, gr))
     return scatter(predicted.ln_bayes_factor["best"], test, gr)
 
 

@@ -14,14 +14,12 @@ from functools import cache
 
 import numpy as np
 
-from dephase.stats.summary import normalised_weights, quantiles
+from dephase.stats.summary import effective_size, normalised_weights, quantiles
 
 #: The rarest false alarm that the draws resolve.
 RAREST = 1e-7
 _DRAWS = 2**14
 _NOISE = np.linspace(-16, 16, 161)
-#: An axis with more variance than this counts as uncut. Finding a cut in the error of a cubature would clip the tails.
-_UNCUT = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,9 @@ class Cloud:
         mean = weights @ points
         variances, axes = np.linalg.eigh(((points - mean).T * weights) @ (points - mean))
         kept = variances > 1e-3
-        return cls(mean, axes.T[kept], np.sqrt(np.where(variances > _UNCUT, 1.0, variances)[kept]))
+        # A variance within the points' own error of 1 counts as uncut: a cut that is not there would clip the tails.
+        uncut = variances > 1 - 1.3 * np.sqrt(2 * np.sum(variances > 0.5) / effective_size(weights))
+        return cls(mean, axes.T[kept], np.sqrt(np.where(uncut, 1.0, variances)[kept]))
 
     def ln_moment(self, noise: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """K(n) for noise given by its components, shape (draws, m), along the m rows of an orthonormal basis."""
