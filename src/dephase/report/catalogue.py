@@ -33,7 +33,7 @@ def shared_figure(name: str, combined: CombinedDeviation, labels: Sequence[str])
     panel.fill_between(shared.centres, peak_scaled, color=GR_COLOUR, alpha=0.45, label="shared value", zorder=3)
     panel.axvline(0, color=GR_COLOUR, linestyle="--", linewidth=1, label="GR")
     lows, highs = np.transpose([likelihood.sampled for likelihood in combined.likelihoods])
-    panel.set_xlim(min(0, np.quantile(lows, 0.1)), max(0, np.quantile(highs, 0.9)))
+    panel.set_xlim(min(0, np.quantile(lows, 0.1, method="lower")), max(0, np.quantile(highs, 0.9, method="higher")))
     panel.set(ylim=(0, 1.05), xlabel=label(name), ylabel="Likelihood / peak")
     panel.legend(frameon=False, fontsize=9)
     return figure
