@@ -112,11 +112,24 @@ def test_sources_from_the_prior_depend_only_on_seed_and_index(path):
         assert first.injection[name] != other.injection[name]
 
 
+def test_forecasts_follow_exact_odds_without_noise(path):
+    values = ["data.noise=zero", "prior.chi_1=0", "prior.chi_2=0", "test.dchi_2=Uniform(-0.1, 0.1)"]
+    exact, predicted = (
+        Plan(load_study(path, [*values, "injection.dchi_3=0.05", f"campaign.mode={mode}"])).analyse(0)
+        for mode in ("exact", "forecast")
+    )
+    assert exact["error"] == predicted["error"] == ""
+    names = [f"ln_bayes_factor.{key}" for key in ("dchi_3", "dchi_2", "dchi_3+dchi_2")]
+    assert [predicted[name] for name in names] == pytest.approx([exact[name] for name in names], abs=0.3)
+    assert exact["ln_odds"] == pytest.approx(np.log(np.mean([np.exp(exact[name]) for name in names])))
+
+
 @pytest.mark.parametrize(
     ("overrides", "options", "message"),
     [
         (["campaign.from_prior=true", "data.noise=zero"], {}, "needs data.noise"),
         (["data.duration=0.25"], {}, "segment|duration"),
+        ([], {"scheduler": "8786"}, "address"),
         ([], {"workers": 0}, "workers must be"),
         ([], {"workers": 1, "scheduler": "tcp://127.0.0.1:1"}, "cannot be used with"),
     ],

@@ -14,7 +14,7 @@ import pytest
 
 import dephase as dp
 from dephase.formats.bilby_priors import bilby_prior_json
-from dephase.formats.exports import to_csv
+from dephase.formats.exports import to_arviz, to_csv, to_latex
 from dephase.formats.storage import to_json
 
 DEVIATIONS = {"dchi_2": (0.2, 0.1), "dchi_3": (0.0, 0.05)}
@@ -139,7 +139,7 @@ def test_csv_keeps_every_digit(result):
 
 
 def test_arviz_gets_one_chain(result):
-    draws = dp.to_arviz(result)["posterior"]["dchi_3"]
+    draws = to_arviz(result)["posterior"]["dchi_3"]
     assert draws.dims == ("chain", "draw")
     np.testing.assert_array_equal(draws[0], result.test.samples["dchi_3"])
 
@@ -147,11 +147,11 @@ def test_arviz_gets_one_chain(result):
 def test_a_missing_extra_is_named_with_its_command(result, monkeypatch):
     monkeypatch.setitem(sys.modules, "arviz_base", None)
     with pytest.raises(dp.InputError, match=r"pip install .*\[arviz\]"):
-        dp.to_arviz(result)
+        to_arviz(result)
 
 
 def test_latex_gives_intervals_and_the_bayes_factor(gaussian_result):
-    table = dp.to_latex(gaussian_result({"dchi_3": (0.2, 0.1)}, count=40_000))
+    table = to_latex(gaussian_result({"dchi_3": (0.2, 0.1)}, count=40_000))
     assert r"$\delta\chi_{3}$ & $0$ & ${0.20}^{+0.16}_{-0.16}$ \\" in table
     assert r"$\ln B$ &  & $-0.077 \pm 0.042$ \\" in table
     assert table.isascii()
@@ -159,6 +159,6 @@ def test_latex_gives_intervals_and_the_bayes_factor(gaussian_result):
 
 def test_a_name_stays_text_in_latex_and_in_a_spreadsheet(gaussian_result):
     result = gaussian_result({r"=\input{x}&_": (0.0, 1e-9)}, count=100)
-    assert r"=\textbackslash{}input\{x\}\&\_ & $0$" in dp.to_latex(result)
-    assert r"\times 10^{-9}" in dp.to_latex(result)
+    assert r"=\textbackslash{}input\{x\}\&\_ & $0$" in to_latex(result)
+    assert r"\times 10^{-9}" in to_latex(result)
     assert to_csv(result).splitlines()[0].endswith(r",'=\input{x}&_")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -26,6 +27,8 @@ _QUIET = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
+#: Ctrl-C reaches every process of a terminal. The command closes its workers, which need not each print a traceback.
+_IGNORE_INTERRUPT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _WORKER_ENVIRONMENT = {
     # XLA sizes its thread pools from PJRT_NPROC.
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"), "1"),
@@ -41,6 +44,8 @@ def check_cluster(scheduler: str | None, workers: int | None) -> None:
     """Refuse options that contradict each other or would swamp the machine."""
     if scheduler is not None and workers is not None:
         raise InputError("--workers sizes a local cluster, so it cannot be used with --scheduler")
+    if scheduler is not None and not re.fullmatch(r"((tcp|tls|wss?|ucx)://)?[^/\s]+:\d+", scheduler):
+        raise InputError(f"{scheduler!r} is not a scheduler's address, which looks like tcp://HOST:8786")
     limit = 4 * (os.cpu_count() or 1)
     if workers is not None and not 1 <= workers <= limit:
         raise InputError(f"workers must be between 1 and {limit} (four for each core), but is {workers}")
@@ -66,6 +71,7 @@ def connect(scheduler: str | None, workers: int | None, tasks: int) -> Iterator[
                 scheduler_sync_interval=3600,
                 memory_limit=0,  # results are a few numbers, so there is nothing to spill
                 silence_logs=logging.CRITICAL,
+                preload=[_IGNORE_INTERRUPT],
             )
             stack.enter_context(cluster)
         try:

@@ -163,8 +163,8 @@ def check_background(background: Campaign, settings: Mapping[str, Any], name: st
     if background.settings["campaign"]["mode"] != (_at(settings, "campaign.mode") or "exact"):
         raise InputError(f"of {name} and the background, one has forecasts and the other sampled evidences")
     checks = [background.failure_check("background injections")]
-    if background.settings["data"]["noise"] == "zero":
-        checks.append(Check(False, "The background has no noise, so it understates how large GR's odds can get."))
+    if not background.noisy:
+        checks.append(Check(False, "The background sees no noise, so it understates how large GR's odds can get."))
     found = differences("waveform", "prior", "detectors", "data.minimum_frequency", "data.maximum_frequency")
     keys = dict.fromkeys(".".join(text.split()[0].split(".")[:2]) for text in found)
     # Each event has a time of its own.

@@ -42,7 +42,7 @@ def campaign(
     check_folder(folder, "campaign", plan.settings, FILE_NAME)
     plan.check()
     with locked(folder):
-        claim_folder(folder, "campaign", plan.settings, FILE_NAME)
+        check_folder(folder, "campaign", plan.settings, FILE_NAME)  # another command may have had it meanwhile
         table = Table(folder)
         missing = [i for i in range(plan.injections) if i not in table.failed or (retry_failed and table.failed[i])]
         if len(missing) < plan.injections:
@@ -65,7 +65,7 @@ def _compute(
         cpu_seconds = peak_bytes = 0.0
         for done, (index, outcome) in enumerate(as_finished(client, _measured, plan, missing), 1):
             row, seconds, memory = outcome or ({"injection": index, "error": _KILLED}, 0, 0)
-            _store(table, row)
+            _store(plan, table, row)
             cpu_seconds, peak_bytes = cpu_seconds + seconds, max(peak_bytes, memory)
             if row["error"]:
                 say(f"Injection {index} failed: {row['error']}")
@@ -82,8 +82,10 @@ def _compute(
                 last_line, peak_bytes = now, 0
 
 
-def _store(table: Table, row: Row) -> None:
+def _store(plan: Plan, table: Table, row: Row) -> None:
     try:
+        if not table.failed:  # until now the folder stays free for a corrected study
+            claim_folder(table.path.parent, "campaign", plan.settings, FILE_NAME)
         table.store(row)
     except OSError as error:
         raise ComputationError(

@@ -89,15 +89,25 @@ class Campaign:
         return [name for name in names if np.any(np.nan_to_num(self.columns.get(name, 0)))]
 
     @property
+    def predicted(self) -> bool:
+        """Whether the odds are forecasts, which see no noise."""
+        return self.settings["campaign"]["mode"] == "forecast"
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the odds scatter with noise, as they must to give a false-alarm probability."""
+        return not self.predicted and self.settings["data"]["noise"] != "zero"
+
+    @property
     def false_alarms(self) -> list[float]:
         """The study's false-alarm probability, then the usual ones."""
         return list(dict.fromkeys([self.false_alarm, *FALSE_ALARMS]))
 
     @cached_property
     def thresholds(self) -> dict[float, Estimate]:
-        """{false-alarm probability: ln O}, for each that a background has enough injections to fix."""
+        """{false-alarm probability: ln O}, for each that a background in noise has enough injections to fix."""
         odds = self.finished("ln_odds")
-        levels = [] if self.injected_deviations else self.false_alarms
+        levels = self.false_alarms if self.noisy and not self.injected_deviations else []
         return {level: threshold(odds, level) for level in levels if smallest_background(level) <= odds.size}
 
     def to_dict(self) -> dict[str, Any]:
@@ -125,8 +135,8 @@ class Campaign:
             f"Over {odds.size} sources {kind}, ln O against GR has a median of {np.median(odds):.2f} and runs from "
             f"{odds.min():.2f} to {odds.max():.2f}."
         )
-        if self.settings["campaign"]["mode"] == "forecast":
-            checks.append(Check(None, "These odds are forecasts, not sampled evidences."))
+        if self.predicted:
+            checks.append(Check(None, "These odds are forecasts for signals without noise, not sampled evidences."))
         else:
             errors = self.finished("ln_odds_error")
             text = f"The Monte Carlo error of ln O has a median of {np.median(errors):.2g}"

@@ -60,14 +60,14 @@ class Table:
         names = (name for row in sorted(rows, key=lambda row: bool(row["error"])) for name in row)
         self._columns = list(dict.fromkeys([*_LEADING, *names]))
         content = self._lines([{name: name for name in self._columns}, *rows])
-        if not self.path.exists() or self.path.read_bytes() != content:
+        if rows and (not self.path.exists() or self.path.read_bytes() != content):
             with atomic(self.path) as scratch:
                 scratch.write_bytes(content)
         self.failed = {row["injection"]: bool(row["error"]) for row in rows}
 
     def store(self, row: Row) -> None:
         """Append a row and flush it to the disk. If that fails, the file is left as it was."""
-        if row["injection"] in self.failed or not row.keys() <= set(self._columns):
+        if not self.failed or row["injection"] in self.failed or not row.keys() <= set(self._columns):
             self.tidy([row])
             return
         with self.path.open("ab", buffering=0) as file:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class BilbyLikelihood(bilby.Likelihood):
 
     def log_likelihood_ratio(self, parameters: Mapping[str, float] | None = None) -> float:
         # bilby before 2.7 keeps the parameters on the likelihood instead of passing them.
-        return float(np.squeeze(self._likelihood(_with_derived(self.parameters if parameters is None else parameters))))
+        return float(np.squeeze(self._likelihood(self.parameters if parameters is None else parameters)))
 
     def noise_log_likelihood(self) -> float:
         return self._ln_noise
@@ -46,9 +47,11 @@ def bilby_priors(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> 
     """The test's prior, with our defaults and constraints, as a bilby PriorDict."""
     completed = Prior(prior, model.cosmology).completed(data.instrument.frame, data.epoch, model.deviations)
     entries = json.loads(bilby_prior_json(completed), object_hook=bilby.core.utils.decode_bilby_json)
-    return bilby.core.prior.PriorDict(entries, conversion_function=_with_derived)
+    return bilby.core.prior.PriorDict(entries, conversion_function=partial(_with_derived, **completed.fixed))
 
 
-def _with_derived(values: Mapping[str, Any]) -> dict[str, Any]:
+def _with_derived(values: Mapping[str, Any], **fixed: float) -> dict[str, Any]:
+    """What bilby checks its constraints on. It passes only the free parameters."""
+    values = {**fixed, **values}
     chirp_mass, mass_ratio = chirp_mass_and_ratio(values)
     return derived({**values, "chirp_mass": chirp_mass, "mass_ratio": mass_ratio})

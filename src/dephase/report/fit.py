@@ -18,7 +18,7 @@ _MOST_BINS = 2**15
 def whitened_series(data: Data, strain: np.ndarray, top: float) -> tuple[np.ndarray, np.ndarray]:
     """Times from the epoch, and the analytic signal (channels, n) below ``top`` Hz; noise has variance 1 per part."""
     assert data.segment is not None
-    step, kept = data.bandwidths[0], (data.frequencies <= top) & np.isfinite(data.psd)
+    step, kept = data.frequencies[1] - data.frequencies[0], (data.frequencies <= top) & np.isfinite(data.psd)
     count = 2 ** int(np.ceil(np.log2(8 * top / step)))
     shifted = strain * np.sqrt(data.weights) * np.exp(2j * np.pi * data.frequencies * data.segment[0])
     band = data.frequencies <= top
@@ -30,7 +30,7 @@ def whitened_series(data: Data, strain: np.ndarray, top: float) -> tuple[np.ndar
 
 def time_figure(data: Data, fits: Mapping[str, np.ndarray]) -> Figure | None:
     """Each channel around the merger. None if the signal is too long to see, or the grid is not a Fourier grid."""
-    uniform = data.segment is not None and np.allclose(np.diff(data.frequencies), data.bandwidths[0])
+    uniform = data.segment is not None and np.allclose(np.diff(data.frequencies) * np.ptp(data.segment), 1)
     if not uniform or data.frequencies.size > _MOST_BINS:
         return None
     best = next(iter(fits.values()))
