@@ -11,11 +11,11 @@ import numpy as np
 
 from dephase.analysis.exploration import Evaluate, along_ridge, explore_ridge
 from dephase.errors import ComputationError
-from dephase.likelihood.compressed import FIRST_NODES, CompressedLikelihood
+from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.marginal import Evaluation, MarginalPosterior
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import take
+from dephase.likelihood.refinement import refined
 from dephase.priors import Prior
 from dephase.samplers.importance import Proposal
 from dephase.samplers.lattice import Lattice
@@ -46,20 +46,16 @@ def _density(evaluate: Evaluate, z: np.ndarray) -> np.ndarray:
 
 def cubature(prior: Prior, reference: Reference, dephasing: Dephasing, size: int) -> Cubature:
     """With ``size`` effective points, on as many frequency nodes as the full grid confirms to be enough."""
-    nodes, error, lattice = FIRST_NODES, np.inf, Lattice()
+    likelihood = CompressedLikelihood(reference.model, reference.data, reference)
+    error, lattice = np.inf, Lattice()
     while True:
-        likelihood = CompressedLikelihood(reference.model, reference.data, reference, nodes)
         posterior = MarginalPosterior(prior, likelihood, dephasing)
         if error > 1:
             proposal = explore_ridge(posterior, _density, lattice, 1024)[0].proposal
         result, proposal = _converged(posterior, proposal, lattice, size)
-        source = take(result.found.source, rows := resampled(result.ln_weights, 3))
-        offset, error = likelihood.discrepancy(
-            source | {"phase": source["phase"] + np.angle(result.found.overlap[rows]) / 2}
-        )
-        if error <= _TOLERANCE or likelihood.rule.exact:
-            return Cubature(posterior, result.points, result.found, result.ln_weights + offset)
-        nodes = 2 * likelihood.nodes
+        likelihood, comparison = refined(likelihood, result.found.in_phase(resampled(result.ln_weights, 3)), _TOLERANCE)
+        if (error := comparison.error) <= _TOLERANCE:
+            return Cubature(posterior, result.points, result.found, result.ln_weights + comparison.offset)
 
 
 def _converged(

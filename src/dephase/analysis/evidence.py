@@ -9,22 +9,24 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dephase.analysis.exploration import FAR, explore_ridge
+from dephase.analysis.exploration import FAR, along_ridge, explore_angles, explore_ridge
 from dephase.analysis.inference import Inference
 from dephase.analysis.search import check_fits, search
 from dephase.detectors.data import Data
-from dephase.errors import ComputationError, InputError
+from dephase.errors import InputError
 from dephase.likelihood.compressed import FIRST_NODES, CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.full import FullLikelihood, with_rotation_if_needed
 from dephase.likelihood.marginal import Evaluation, MarginalPosterior
 from dephase.likelihood.nodes import Reference
+from dephase.likelihood.refinement import refined
 from dephase.likelihood.signal import Source, as_parameters, as_source, take
 from dephase.priors import Prior
-from dephase.samplers.importance import Integral, Proposal, anneal, integrate
+from dephase.samplers.annealing import Annealed
+from dephase.samplers.importance import Integral, Proposal, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
-from dephase.samplers.weights import resampled
+from dephase.samplers.weights import resampled, tempered
 from dephase.waveforms.model import Model
 
 Hypothesis = tuple[str, ...]
@@ -35,6 +37,7 @@ TOLERANCE = 0.05
 #: Templates unlike the signal add 1 to Z on average over noise. Below this ln Z that is 1% or more, and only the full
 #: grid can see the noise that they fit.
 _FAINT = 4.6
+_ROUGH = 1.0  # nats of error in ln L that leave a proposal usable
 _CHUNK = 2048
 _CHECKED = 16
 
@@ -104,49 +107,35 @@ class _Job:
         def tell(text: str) -> None:
             self.progress(f"{'+'.join(names) if 0 < len(names) < 4 else 'test' if names else 'GR'}: {text}")
 
-        self.calls, nodes = 0, FIRST_NODES
+        self.calls = 0
         if not hasattr(self, "reference"):
             self._locate(prior, rng, tell)
-        error = np.inf
+        posterior, proposal = self._explore(prior, rng, tell)
         while True:
-            posterior = self._posterior(prior, nodes)
-            likelihood = posterior.likelihood
-            nodes = likelihood.nodes
-            # A small error leaves the shape that has been learnt good enough.
-            if error > 1:
-                tell(f"exploring on {nodes} nodes")
-                proposal, integral = self._explore(posterior, rng)
-            if not (likelihood.rule.exact or self.data.noise_free) and integral.ln_value < _FAINT:
-                nodes, error = len(self.data.frequencies), np.inf
-                continue
-            _, error = likelihood.discrepancy(self._draw(posterior, integral, _CHECKED // 2, rng)[0])
-            if error <= TOLERANCE:
-                integral, proposal = self._integrate(posterior, proposal, rng, tell)
-                source, ln_likelihood, snr = self._draw(posterior, integral, int(integral.effective_samples), rng)
-                extremes = [pick(source["chirp_mass"]) for pick in (np.argmin, np.argmax)]
-                offset, error = likelihood.discrepancy(take(source, [*range(_CHECKED), *extremes]))
-                if error <= TOLERANCE:
-                    break
-            if likelihood.rule.exact:
-                raise ComputationError(f"ln L is not reproducible to {TOLERANCE} nats even on the full grid")
-            nodes *= 2
+            integral, proposal = self._integrate(posterior, proposal, rng, tell)
+            source, ln_likelihood, snr = _draw(posterior, integral, int(integral.effective_samples), rng)
+            extremes = [pick(source["chirp_mass"]) for pick in (np.argmin, np.argmax)]
+            better, comparison = refined(posterior.likelihood, take(source, [*range(_CHECKED), *extremes]), TOLERANCE)
+            if comparison.error <= TOLERANCE:
+                break
+            posterior = MarginalPosterior(prior, better, self.dephasing)
 
-        ln_likelihood, ln_evidence = ln_likelihood + offset, integral.ln_value + offset
+        ln_likelihood, ln_evidence = ln_likelihood + comparison.offset, integral.ln_value + comparison.offset
         self.learnt = self.learnt or (proposal.blocks[0], float(ln_likelihood.max()))
         unused = set(self.model.deviations) - set(names)
         samples = {name: value for name, value in as_parameters(self.data, source).items() if name not in unused}
         return Inference(
             deviations=names,
             ln_evidence=ln_evidence,
-            ln_evidence_error=integral.ln_error,
+            ln_evidence_error=float(np.hypot(integral.ln_error, comparison.offset_error)),
             effective_samples=integral.effective_samples,
             samples=samples | {"snr": snr, "log_likelihood": ln_likelihood},
             sampler=self.sampler,
             information=float(ln_likelihood.mean() - ln_evidence),
             max_ln_likelihood=float(ln_likelihood.max()),
             likelihood_calls=self.calls,
-            nodes=nodes,
-            compression_error=error,
+            nodes=posterior.likelihood.nodes,
+            compression_error=comparison.error,
         )
 
     def _integrate(
@@ -172,8 +161,10 @@ class _Job:
             self.data = with_rotation_if_needed(self.model, self.data, source)
             self._centre_on(source)
         for _ in range(4):
-            posterior = self._posterior(prior, 2 * FIRST_NODES)
-            source, ln_likelihood, _ = self._draw(posterior, self._explore(posterior, rng)[1], 500, rng)
+            likelihood = CompressedLikelihood(self.model, self.data, self.reference, 2 * FIRST_NODES)
+            posterior = MarginalPosterior(prior, likelihood, self.dephasing)
+            ridge = explore_ridge(posterior, self._density, rng.random, 2048)
+            source, ln_likelihood, _ = _draw(posterior, self._with_angles(posterior, *ridge, rng)[1], 500, rng)
             best = take(source, ln_likelihood.argmax())
             overlap, norm = FullLikelihood(self.model, self.data).overlaps(best)
             gain = overlap.real - norm / 2 - self.reference.ln_likelihood
@@ -189,36 +180,47 @@ class _Job:
         self.reference = Reference(self.model, self.data, source)
         self.dephasing = Dephasing(self.reference)
 
-    def _posterior(self, prior: Prior, nodes: int) -> MarginalPosterior:
-        return MarginalPosterior(
-            prior, CompressedLikelihood(self.model, self.data, self.reference, nodes), self.dephasing
-        )
-
     def _density(self, evaluate: Callable[[np.ndarray], Evaluation], z: np.ndarray) -> np.ndarray:
         self.calls += len(z)
         chunks = [z[start : start + _CHUNK] for start in range(0, len(z), _CHUNK)]
         return np.concatenate(list(self.pool.map(lambda chunk: evaluate(chunk).ln_density, chunks)))
 
-    def _explore(self, posterior: MarginalPosterior, rng: np.random.Generator) -> tuple[Proposal, Integral]:
-        """A first proposal: the ridge at the reference's angles, then the angles at the ridge's best point."""
-        ridge, ln_likelihood = explore_ridge(posterior, self._density, rng.random, 2048)
+    def _explore(
+        self, prior: Prior, rng: np.random.Generator, tell: Callable[[str], None]
+    ) -> tuple[MarginalPosterior, Proposal]:
+        """A likelihood and a proposal fit for the posterior. What was learnt on a badly wrong likelihood is redone."""
+        likelihood = CompressedLikelihood(self.model, self.data, self.reference)
+        while True:
+            tell(f"exploring on {likelihood.nodes} nodes")
+            posterior = MarginalPosterior(prior, likelihood, self.dephasing)
+            ridge, ln_likelihood = explore_ridge(posterior, self._density, rng.random, 2048)
+            found = along_ridge(posterior)(ridge.points[resampled(ridge.ln_weights, _CHECKED // 4)])
+            likelihood, comparison = refined(likelihood, found.in_phase(np.arange(_CHECKED // 4)), _ROUGH / 2)
+            if comparison.error > _ROUGH:
+                continue
+            proposal, integral = self._with_angles(posterior, ridge, ln_likelihood, rng)
+            if not (likelihood.rule.exact or self.data.noise_free) and integral.ln_value < _FAINT:
+                likelihood = CompressedLikelihood(self.model, self.data, self.reference, len(self.data.frequencies))
+                continue
+            likelihood, comparison = refined(likelihood, _draw(posterior, integral, _CHECKED, rng)[0], 0.6 * TOLERANCE)
+            if comparison.error <= _ROUGH:
+                return MarginalPosterior(prior, likelihood, self.dephasing), proposal
 
-        def across_sky(z: np.ndarray) -> Evaluation:
-            return posterior.evaluate(np.hstack([z, np.broadcast_to(ridge.best, (len(z), len(ridge.best)))]))
-
+    def _with_angles(
+        self, posterior: MarginalPosterior, ridge: Annealed, ln_likelihood: float, rng: np.random.Generator
+    ) -> tuple[Proposal, Integral]:
+        """A first proposal for all coordinates, and a first estimate."""
         if self.learnt and ln_likelihood > self.learnt[1] - FAR:
             angles = self.learnt[0]
         else:
-            angles = anneal(
-                partial(self._density, across_sky), Proposal.of(posterior.broad[0]), rng.random, 4096, 0.2
-            ).proposal.blocks[0]
+            angles = explore_angles(posterior, ridge, self._density, rng.random)
         proposal = Proposal([angles, ridge.proposal.blocks[0]], posterior.broad)
-        joint = anneal(partial(self._density, posterior.evaluate), proposal, rng.random, 4096, rounds=1)
-        return joint.proposal, joint.integral
+        points, _, ln_weights = proposal.draw(partial(self._density, posterior.evaluate), rng.random, 4096)
+        return proposal.refitted(points, tempered(ln_weights, 800), 6), Integral.of(points, ln_weights)
 
-    @staticmethod
-    def _draw(
-        posterior: MarginalPosterior, integral: Integral, count: int, rng: np.random.Generator
-    ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        rows = rng.permutation(resampled(integral.ln_weights, count, rng.random()))
-        return posterior.samples(integral.points[rows], rng)
+
+def _draw(
+    posterior: MarginalPosterior, integral: Integral, count: int, rng: np.random.Generator
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    rows = rng.permutation(resampled(integral.ln_weights, count, rng.random()))
+    return posterior.samples(integral.points[rows], rng)

@@ -60,10 +60,10 @@ class Forecast:
         return values | {"pca": pca}
 
     def __str__(self) -> str:
-        factors = self.ln_bayes_factor
+        factors, tested = self.ln_bayes_factor, ", ".join(self.deviations)
         edges = f", on the prior's edge in {', '.join(self.edges)}" if self.edges else ""
         lines = [
-            f"Predicted ln B = {factors['best']:.2f} for {', '.join(self.deviations)} against GR, at SNR {self.snr:.1f}",
+            f"Predicted ln B = {factors['best']:.2f} for {tested} against GR, at SNR {self.snr:.1f}",
             f"Fitting factor {self.fitting_factor:.6f}{edges}",
             f"Closed forms: Eq. 6 {factors['linear']:.2f}, Eq. 16 {factors['quadratic']:.2f}, "
             f"Eq. {20 + (len(self.deviations) > 1)} {factors['extended']:.2f}",
@@ -147,7 +147,6 @@ def _forecast(
 
 def _nodes(integral: Cubature) -> dict[str, np.ndarray]:
     weights = normalised(integral.ln_weights)
-    source, kept = integral.found.source, weights > 0
-    source = source | {"phase": source["phase"] + np.angle(integral.found.overlap) / 2}
-    columns = as_parameters(integral.posterior.likelihood.data, source) | {"weight": weights}
-    return {name: np.broadcast_to(value, len(weights))[kept] for name, value in columns.items()}
+    kept = np.flatnonzero(weights)
+    columns = as_parameters(integral.posterior.likelihood.data, integral.found.in_phase(kept))
+    return {name: np.full(len(kept), value) for name, value in columns.items()} | {"weight": weights[kept]}

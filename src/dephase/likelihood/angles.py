@@ -1,4 +1,4 @@
-"""Coordinates for the sky position and orientation, in which their prior is a unit normal."""
+"""Coordinates for the sky position and orientation, in which a unit normal covers their prior."""
 
 from math import pi
 
@@ -7,11 +7,15 @@ from scipy.special import ndtr
 
 from dephase.arrays import Array
 from dephase.detectors.ground import Network, layout
+from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.nodes import Reference
+from dephase.likelihood.polarisation import Polarisation
 from dephase.likelihood.signal import ANGLES, public_name
 from dephase.priors import Cosine, Distribution, Prior, Uniform
 
 _PERIODS = {"longitude": 2 * pi, "psi": pi, "phase": pi}
+#: A periodic angle is cut this far round from the reference, clear of the modes at whole quarter turns from it.
+_CUT = 0.375
 
 
 def _is_whole_turns(distribution: Distribution | None, period: float) -> bool:
@@ -29,7 +33,7 @@ class Angles:
     With two sites the pole of the sky is their baseline, which makes the ring of equal delay a straight line.
     """
 
-    def __init__(self, prior: Prior, reference: Reference) -> None:
+    def __init__(self, prior: Prior, reference: Reference, dephasing: Dephasing) -> None:
         self._centre = reference.source
         names = {name: public_name(name, reference.data) for name in (*ANGLES, "phase")}
         self._priors = {name: prior.distributions[own] for name, own in names.items() if own in prior.distributions}
@@ -43,9 +47,13 @@ class Angles:
             "longitude" in self._whole and isinstance(latitude, Cosine) and latitude.maximum - latitude.minimum > 3.14
         )
         self._axes = _baseline_axes(reference) if whole_sky else None
+        measured = len(reference.data.instrument.channels) > 1 and self.integrates_phase and "psi" in self._whole
+        self._polarisation = None
+        if measured and "theta_jn" in self._priors:
+            self._polarisation = Polarisation(self._priors["theta_jn"], reference, dephasing)
 
-    def at(self, z: np.ndarray) -> dict[str, Array]:
-        """The angles at coordinates of shape (n, len(names))."""
+    def at(self, z: np.ndarray) -> tuple[dict[str, Array], np.ndarray]:
+        """The angles at coordinates of shape (n, len(names)), and ln of their prior's density in the coordinates."""
         unit = dict(zip(self.names, ndtr(z.T), strict=True))
         angles = {"phase": np.zeros(()), **self.fixed}
         if self._axes is not None:
@@ -53,13 +61,17 @@ class Angles:
             radius = np.sqrt(1 - height * height)
             x, y, up = self._axes.T @ [radius * np.cos(azimuth), radius * np.sin(azimuth), height]
             angles |= {"longitude": np.arctan2(y, x), "latitude": np.arcsin(np.clip(up, -1, 1))}
+        ln_density = -np.sum(z * z + np.log(2 * pi), axis=1) / 2
+        following = [unit.pop("theta_jn"), unit.pop("psi")] if self._polarisation else []
         for name, u in unit.items():
-            # A periodic angle is cut opposite the reference, away from the main mode.
             whole = name in self._whole
             angles[name] = (
-                self._centre[name] + (u - 0.5) * self._periods[name] if whole else self._priors[name].quantile(u)
+                self._centre[name] + (u - _CUT) * self._periods[name] if whole else self._priors[name].quantile(u)
             )
-        return angles
+        if self._polarisation:
+            polarisation, ln_slope = self._polarisation.at(following[0], following[1], angles)
+            return angles | polarisation, ln_density + ln_slope
+        return angles, ln_density
 
     def nearest(self, source: dict[str, Array]) -> dict[str, Array]:
         """A source's angles, moved into the prior."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from dephase.detectors.data import Data
 from dephase.errors import InputError
-from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.signal import Source, as_parameters, as_source, prepared, take
 from dephase.waveforms.model import Model
@@ -21,19 +20,24 @@ _SOURCES_AT_ONCE = 4096
 class CompressedLikelihood:
     """ln L relative to noise, exact at the reference and accurate near it. See ``likelihood.nodes`` for the rule.
 
-    ``reference`` holds one source's parameters. Further from it more ``nodes`` are needed: compare with
-    FullLikelihood, as every run does. Far from it this likelihood errs on the low side.
+    ``reference`` holds one source's parameters. Further from it more ``nodes`` are needed:
+    ``likelihood.refinement`` finds how many and where, as in every run. Far from it this likelihood errs low.
     """
 
     def __init__(
-        self, model: Model, data: Data, reference: Mapping[str, Any] | Reference, nodes: int = FIRST_NODES
+        self,
+        model: Model,
+        data: Data,
+        reference: Mapping[str, Any] | Reference,
+        nodes: int = FIRST_NODES,
+        straying: np.ndarray | None = None,
     ) -> None:
         from dephase.likelihood import kernel
 
         if not isinstance(reference, Reference):
             reference = Reference(model, data, as_source(model, data, reference))
         self.model, self.data, self.reference, self._kernel = model, data, reference, kernel
-        self.rule = rule = reference.nodes(-(-nodes // kernel.BLOCK) * kernel.BLOCK)
+        self.rule = rule = reference.nodes(-(-nodes // kernel.BLOCK) * kernel.BLOCK, straying)
         self.nodes = len(rule.frequencies)
         # The rule's own error at the reference, the same in both sums, matters only at an SNR of thousands.
         self._scale = reference.norm / np.sum(rule.norm_weights * np.abs(rule.envelope) ** 2)
@@ -61,18 +65,6 @@ class CompressedLikelihood:
             raise InputError(f"the waveform is not finite at {values}")
         real, imag, norm = sums.reshape(3, *shape)
         return (real + 1j * imag) * np.exp(-2j * source["phase"]), norm
-
-    def discrepancy(self, source: Source) -> tuple[float, float]:
-        """The mean of full-grid less compressed ln L over some sources, and the largest error that remains.
-
-        The mean is a known correction, but is forgiven only up to 1e-3 of the sources' distance in ln L from the
-        reference: a rule that is further off could have hidden another mode.
-        """
-        full, own = (
-            z.real - n / 2 for z, n in (FullLikelihood(self.model, self.data).overlaps(source), self.overlaps(source))
-        )
-        offset, allowed = float(np.mean(full - own)), 1e-3 * abs(self.reference.ln_likelihood - np.mean(own))
-        return offset, float(np.abs(full - own - np.clip(offset, -allowed, allowed)).max())
 
     def _sums(self, source: Source, count: int) -> np.ndarray:
         layout, tables = self._kernel.packed(prepared(self.model, self.data, source), count)

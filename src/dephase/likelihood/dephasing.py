@@ -1,7 +1,7 @@
 """The likelihood of the phase alone, to second order: a least-squares problem on a few dozen frequencies.
 
 Near a reference, ln L ≈ const - ½ Σ wₖ (ΔΦₖ - Δₖ)², where ΔΦ is the template's phase less the reference's, wₖ is a
-node's share of SNR² and Δₖ is the pull of the noise. It only shapes coordinates, so its errors cost speed, not accuracy.
+node's share of SNR² and Δₖ is the pull of the noise. It only shapes coordinates: its errors cost speed, not accuracy.
 """
 
 from math import pi
@@ -31,6 +31,12 @@ class Dephasing:
         self._times = model.time(terms, self._f)
         self._matched = np.abs(rule.norm_weights) * rule.envelope.conj() * model.amplitude(terms, self._f)
         self._goal = self._shares @ rule.carrier + pull
+        self._noise = np.sqrt(np.abs(rule.norm_weights))
+
+    def typical(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Frequencies that stand for equal shares of SNR², their times t_f, and each channel's relative sensitivity."""
+        nodes = np.searchsorted(np.cumsum(self._mean), (np.arange(count) + 0.5) / count)
+        return self._f[nodes], self._times[nodes], self._noise[:, nodes] / self._noise[:, nodes].max(axis=0)
 
     def from_angles(self, angles: Source) -> Array:
         """What the response adds to the residual, less the data's phase. Shape (..., nodes), not yet whitened."""

@@ -15,7 +15,7 @@ from dephase.likelihood.angles import Angles
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.ridge import SPINS, Ridge
-from dephase.likelihood.signal import Source, public_name
+from dephase.likelihood.signal import Source, public_name, take
 from dephase.priors import Prior
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.truncated import truncated_normal
@@ -35,13 +35,18 @@ class Evaluation:
         """|z|²/2N: ln L at the best amplitude and phase."""
         return np.abs(self.overlap) ** 2 / (2 * self.norm)
 
+    def in_phase(self, rows: np.ndarray) -> dict[str, Array]:
+        """Some of the sources, each at its best phase."""
+        source = take(self.source, rows)
+        return source | {"phase": source["phase"] + np.angle(self.overlap[rows]) / 2}
+
 
 class MarginalPosterior:
     """A density whose integral is the evidence. Its coordinates are the angles', then the ridge's, then distance's."""
 
     def __init__(self, prior: Prior, likelihood: CompressedLikelihood, dephasing: Dephasing) -> None:
         self.prior, self.likelihood = prior, likelihood
-        self.angles = Angles(prior, likelihood.reference)
+        self.angles = Angles(prior, likelihood.reference, dephasing)
         self.ridge = Ridge(prior, likelihood.reference, dephasing)
         self._distance = prior.distributions.get("luminosity_distance")
         widths = self.ridge.broad()
@@ -54,8 +59,8 @@ class MarginalPosterior:
     def evaluate(self, z: np.ndarray) -> Evaluation:
         """At coordinates of shape (n, d)."""
         own, rest = np.split(z, [len(self.angles.names)], axis=1)
-        found = self.given(self.angles.at(own), rest)
-        ln_angles = -np.sum(own * own + np.log(2 * np.pi), axis=1) / 2
+        angles, ln_angles = self.angles.at(own)
+        found = self.given(angles, rest)
         return Evaluation(found.source, found.overlap, found.norm, found.ln_density + ln_angles)
 
     def given(self, angles: Source, z: np.ndarray) -> Evaluation:

@@ -11,6 +11,7 @@ the reference, so its zeros are harmless.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -21,6 +22,7 @@ from dephase.likelihood.signal import Source, harmonic, prepared
 from dephase.waveforms.model import Model
 
 PANEL = 8  # nodes
+_NEGLIGIBLE_POWER = 1e-3  # SNR², whose overlap with noise is 0.03 nats
 _GAUSS, _GAUSS_WEIGHTS = legendre.leggauss(PANEL)
 #: Row j holds the coefficient of Legendre's Pⱼ in each Lagrange polynomial.
 _LAGRANGE = (np.arange(PANEL) + 0.5)[:, None] * legendre.legvander(_GAUSS, PANEL - 1).T * _GAUSS_WEIGHTS
@@ -54,12 +56,15 @@ class Reference:
         self.norm = float(self.channel_power.sum())
         self.ln_likelihood = self.overlap.real - self.norm / 2
 
-    def nodes(self, count: int) -> Nodes:
-        """A rule with this many nodes, a multiple of PANEL, or the full grid if that is hardly larger."""
+    def nodes(self, count: int, straying: np.ndarray | None = None) -> Nodes:
+        """A rule with this many nodes, a multiple of PANEL, or the full grid if that is hardly larger.
+
+        ``straying``, from the method of that name, draws the nodes to where some sources need them.
+        """
         f = self.data.frequencies
         if 2 * count >= len(f):
             return Nodes(f, self._carrier, self._envelope, self._weights, self._weights * self._demodulated, True)
-        edges = self._panel_edges(count // PANEL)
+        edges = self._panel_edges(count // PANEL, straying)
         centres, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
         starts = np.append(np.searchsorted(np.log(f), edges[:-1] - 1e-12), len(f))
         panel = np.repeat(np.arange(len(centres)), np.diff(starts))
@@ -68,7 +73,7 @@ class Reference:
 
         def projected(values: np.ndarray, power: float) -> np.ndarray:
             values = values * f**-power
-            parts = [values[:, a:b] @ lagrange[a:b] for a, b in zip(starts[:-1], starts[1:], strict=True)]
+            parts = [values[:, a:b] @ lagrange[a:b] for a, b in pairwise(starts)]
             return np.concatenate(parts, axis=1) * frequencies**power
 
         carrier, envelope = self._on(frequencies)
@@ -76,11 +81,28 @@ class Reference:
         residual = projected(self._weights * (self._demodulated - self._envelope.conj()), 7 / 6)
         return Nodes(frequencies, carrier, envelope, norm_weights, norm_weights * envelope.conj() + residual, False)
 
-    def _panel_edges(self, panels: int) -> np.ndarray:
+    def straying(self, sources: Source) -> np.ndarray:
+        """Radians by which the phases of these sources wander from the reference's, up to each frequency of the data.
+
+        The ends of the band that hold too little power to matter are left out.
+        """
+        ln_f = np.log(self.data.frequencies)
+        grid = np.linspace(ln_f[0], ln_f[-1], 200)
+        batch, response = prepared(self.model, self.data, sources), self.data.instrument.response
+        change = harmonic(self.model, response, batch, np.exp(grid))[2][0] - self._on(np.exp(grid))[0][0]
+        below = np.interp(grid[1:], ln_f, np.cumsum(self._power.sum(axis=0)))
+        matters = np.clip(np.minimum(below, self.norm - below) / _NEGLIGIBLE_POWER, 0, 1)
+        steps = np.abs(np.diff(np.atleast_2d(change))).max(axis=0) * matters
+        return np.interp(ln_f, grid, np.append(0, np.cumsum(steps)))
+
+    def _panel_edges(self, panels: int, straying: np.ndarray | None) -> np.ndarray:
         """ln f at the edges: narrow panels where the signal is loud, but some everywhere, since phases stray there."""
         f = self.data.frequencies
         density = (self._power.sum(axis=0) * f / self.data.bandwidths) ** 0.25
         measure = np.cumsum((density + 0.3 * density.max()) * self.data.bandwidths / f)
+        if straying is not None:
+            # Eight nodes follow some three radians. Two fifths of the panels always stay with the signal's power.
+            measure = measure / measure[-1] + straying / max(3 * panels / 1.5, straying[-1] / 1.5)
         return np.interp(np.linspace(measure[0], measure[-1], panels + 1), measure, np.log(f))
 
     def _on(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

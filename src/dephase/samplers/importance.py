@@ -7,7 +7,7 @@ import numpy as np
 
 from dephase.errors import ComputationError
 from dephase.samplers.mixture import Mixture, fitted
-from dephase.samplers.weights import effective_size, ln_mean, tempered
+from dephase.samplers.weights import effective_size, ln_mean, pooled, tempered
 
 #: Points of shape (n, d) -> ln of the density, which may be -inf.
 Target = Callable[[np.ndarray], np.ndarray]
@@ -27,6 +27,12 @@ class Integral:
     ln_weights: np.ndarray
     ln_value: float
     ln_error: float
+
+    @classmethod
+    def of(cls, points: np.ndarray, ln_weights: np.ndarray) -> "Integral":
+        """The mean of independent importance weights, with its standard error."""
+        variance = max(1 / effective_size(ln_weights) - 1 / len(ln_weights), 0)
+        return cls(points, ln_weights, ln_mean(ln_weights), float(np.sqrt(variance)))
 
     @property
     def effective_samples(self) -> float:
@@ -77,38 +83,6 @@ class Proposal:
         return np.split(points, np.cumsum([block.dimension for block in self.blocks])[:-1], axis=1)
 
 
-@dataclass(frozen=True, eq=False)
-class Annealed:
-    """A proposal that resembles its target, the last round's weighted points and the densest point seen."""
-
-    proposal: Proposal
-    integral: Integral
-    best: np.ndarray
-    ln_best: float
-
-
-def anneal(
-    target: Target, proposal: Proposal, uniforms: Uniforms, count: int, keep: float = 0.15, rounds: int = 80
-) -> Annealed:
-    """Move a proposal q onto the target p by fitting it, round after round, to q^(1-γ) p^γ.
-
-    γ leaves a share ``keep`` of each round effective. It stops at γ = 1, or once the densest point and the integral
-    no longer grow, which is where the mixture is as good as this many points can make it.
-    """
-    best, ln_best, history = np.empty(0), -np.inf, []
-    for _ in range(rounds):
-        points, ln_target, ln_weights = proposal.draw(target, uniforms, count)
-        if ln_target.max() > ln_best:
-            best, ln_best = points[ln_target.argmax()], float(ln_target.max())
-        proposal = proposal.refitted(points, tempered(ln_weights, keep * count), iterations=6)
-        size = effective_size(ln_weights)
-        history.append((ln_best, size))
-        stalled = len(history) > 4 and ln_best < history[-5][0] + 0.5 and size < 1.5 * history[-5][1] + 5
-        if size > 0.6 * keep * count or stalled:
-            break
-    return Annealed(proposal, _integral(points, ln_weights), best, ln_best)
-
-
 def integrate(
     target: Target,
     proposal: Proposal,
@@ -122,27 +96,34 @@ def integrate(
     far above those expected, the proposal is fitted to them and the estimate starts again.
     """
     count, spent, efficiency = 4096, 0, 0.0
-    best: Integral | None = None
+    rounds: list[tuple[np.ndarray, np.ndarray]] = []
     while spent < MOST_DRAWS:
         points, _, ln_weights = proposal.draw(target, rng.random, count)
         spent += count
         previous, efficiency = efficiency, effective_size(ln_weights) / count
         progress(f"adapting, {efficiency:.1%} efficient after {spent:,} draws")
         needed = effective_samples / efficiency
+        rounds = [*rounds[-2:], (points, ln_weights)]
+        proposal = _improved(proposal, rounds)
         if needed < 4 * count or (count == _LARGEST_ROUND and needed < MOST_DRAWS / 4 and efficiency < 1.3 * previous):
-            proposal = proposal.refitted(points, ln_weights) if needed > count else proposal
-            best = _frozen(target, proposal, rng, effective_samples, needed, progress)
-            if best.effective_samples >= effective_samples:
-                return best, proposal
-            points, ln_weights = best.points, best.ln_weights
-            spent += len(points)
-        proposal = proposal.refitted(points, tempered(ln_weights, max(400, 0.02 * len(points))))
+            found = _frozen(target, proposal, rng, effective_samples, needed, progress)
+            if found.effective_samples >= effective_samples:
+                return found, proposal
+            spent += len(found.points)
+            rounds.append((found.points, found.ln_weights))
+            proposal = _improved(proposal, rounds)
         if efficiency < 2 * previous:
             count = min(2 * count, _LARGEST_ROUND)
     raise ComputationError(
         f"the sampler reached an efficiency of only {efficiency:.2%} in {spent:,} draws, too little to trust; "
         "narrow the prior, or try --sampler nested"
     )
+
+
+def _improved(proposal: Proposal, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> Proposal:
+    """A fit to the latest rounds, each tempered so that no few points decide it."""
+    points, ln_weights = zip(*rounds, strict=True)
+    return proposal.refitted(np.vstack(points), pooled([tempered(w, max(600, 0.05 * len(w))) for w in ln_weights]))
 
 
 def _frozen(
@@ -164,9 +145,4 @@ def _frozen(
         ln_weights = np.concatenate([ln_weights, weights])
         size = effective_size(ln_weights)
         progress(f"{size:,.0f} of {effective_samples:,.0f} effective samples")
-    return _integral(np.vstack(points), ln_weights)
-
-
-def _integral(points: np.ndarray, ln_weights: np.ndarray) -> Integral:
-    variance = max(1 / effective_size(ln_weights) - 1 / len(ln_weights), 0)
-    return Integral(points, ln_weights, ln_mean(ln_weights), float(np.sqrt(variance)))
+    return Integral.of(np.vstack(points), ln_weights)

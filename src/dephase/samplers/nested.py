@@ -72,7 +72,7 @@ def _slice(
     threshold: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Slice-sample the prior above a threshold, along differences of live points. Walkers do not wait for each other."""
+    """Slice-sample the prior above a threshold, along differences of live points. No walker waits for another."""
     x, ln_prior, ln_like = walkers
     count, dimension = x.shape
     direction, (left, right, level) = np.empty_like(x), np.empty((3, count))

@@ -1,5 +1,7 @@
 """Importance weights, given as logarithms."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
@@ -30,6 +32,11 @@ def tempered(ln_weights: np.ndarray, size: float) -> np.ndarray:
         middle = (low + high) / 2
         low, high = (middle, high) if effective_size(np.exp(middle) * ln_weights) >= size else (low, middle)
     return np.exp(low) * ln_weights
+
+
+def pooled(rounds: Sequence[np.ndarray]) -> np.ndarray:
+    """The ln weights of several samples as those of one, in which each counts by its effective size."""
+    return np.concatenate([w - ln_mean(w) + np.log(effective_size(w) / len(w)) for w in rounds])
 
 
 def resampled(ln_weights: np.ndarray, count: int, offset: float = 0.5) -> np.ndarray:
