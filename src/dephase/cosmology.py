@@ -14,6 +14,7 @@ SOLAR_MASS = 4.925490947641267e-6  # G M_sun / c³, s
 MEGAPARSEC = 3.085677581491367e22 / SPEED_OF_LIGHT  # s
 
 _REDSHIFTS = np.geomspace(1e-10, 1e3, 2**14)
+_LN_REDSHIFTS = np.log(_REDSHIFTS)
 
 
 @dataclass(frozen=True)
@@ -29,29 +30,31 @@ class Cosmology:
 
     def redshift(self, luminosity_distance: Any) -> Any:
         """z at a luminosity distance in Mpc."""
-        return self._at_distance(luminosity_distance, _REDSHIFTS)
+        return _interpolated(luminosity_distance, _ln_distances(self, 2.0), _LN_REDSHIFTS)
 
     def luminosity_distance(self, redshift: Any) -> Any:
         """D_L = (1 + z) (c/H₀) ∫ dz/E(z), in Mpc."""
-        return np.exp(np.interp(np.log(redshift), np.log(_REDSHIFTS), np.log(self._luminosity_distances())))
+        return _interpolated(redshift, _LN_REDSHIFTS, _ln_distances(self, 2.0))
 
     def dispersion_distance(self, alpha: float, luminosity_distance: Any) -> Any:
         """D_α = (1 + z)^(1-α) (c/H₀) ∫ (1 + z)^(α-2) dz/E(z), in Mpc."""
-        return self._at_distance(luminosity_distance, (1 + _REDSHIFTS) ** (1 - alpha) * _path_integral(self, alpha))
+        return _interpolated(luminosity_distance, _ln_distances(self, 2.0), _ln_distances(self, alpha, 1 - alpha))
 
-    def _luminosity_distances(self) -> np.ndarray:
-        return (1 + _REDSHIFTS) * _path_integral(self, 2.0)
 
-    def _at_distance(self, distance: Any, table: np.ndarray) -> Any:
-        xp = namespace(distance)
-        return xp.exp(xp.interp(xp.log(distance), np.log(self._luminosity_distances()), np.log(table)))
+def _interpolated(x: Any, ln_knots: np.ndarray, ln_values: np.ndarray) -> Any:
+    """Power laws between knots. Unlike numpy.interp this takes the complex steps of ``likelihood.derivatives``."""
+    xp = namespace(x)
+    ln_x, knots, values = xp.log(x), xp.asarray(ln_knots), xp.asarray(ln_values)
+    i = xp.clip(xp.searchsorted(knots, ln_x.real), 1, len(ln_knots) - 1)
+    return xp.exp(values[i] + (ln_x - knots[i]) * (values[i] - values[i - 1]) / (knots[i] - knots[i - 1]))
 
 
 @cache
-def _path_integral(cosmology: Cosmology, alpha: float) -> np.ndarray:
-    """(c/H₀) ∫₀ᶻ (1 + z)^(α-2) dz/E(z) in Mpc at each tabulated redshift, by the two-point Gauss rule."""
+def _ln_distances(cosmology: Cosmology, alpha: float, power: float = 1.0) -> np.ndarray:
+    """ln of (1 + z)^power (c/H₀) ∫₀ᶻ (1 + z)^(α-2) dz/E(z) in Mpc at each knot, by the two-point Gauss rule."""
     edges = np.concatenate([[0], _REDSHIFTS])
     widths = np.diff(edges)
     scale = 1 + edges[:-1] + widths * (0.5 + np.array([[-1], [1]]) / np.sqrt(12))
     integrand = scale ** (alpha - 2) / np.sqrt(cosmology.matter_density * (scale**3 - 1) + 1)
-    return SPEED_OF_LIGHT / 1e3 / cosmology.hubble_constant * np.cumsum(widths * integrand.mean(axis=0))
+    path = SPEED_OF_LIGHT / 1e3 / cosmology.hubble_constant * np.cumsum(widths * integrand.mean(axis=0))
+    return np.log(path) + power * np.log1p(_REDSHIFTS)

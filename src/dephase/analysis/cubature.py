@@ -14,7 +14,6 @@ from dephase.errors import ComputationError
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.marginal import Evaluation, MarginalPosterior
-from dephase.likelihood.nodes import Reference
 from dephase.likelihood.refinement import refined
 from dephase.priors import Prior
 from dephase.samplers.importance import Proposal
@@ -44,16 +43,15 @@ def _density(evaluate: Evaluate, z: np.ndarray) -> np.ndarray:
     return np.concatenate([evaluate(z[start : start + 2048]).ln_density for start in range(0, len(z), 2048)])
 
 
-def cubature(prior: Prior, reference: Reference, dephasing: Dephasing, size: int) -> Cubature:
+def cubature(prior: Prior, likelihood: CompressedLikelihood, dephasing: Dephasing, size: int) -> Cubature:
     """With ``size`` effective points, on as many frequency nodes as the full grid confirms to be enough."""
-    likelihood = CompressedLikelihood(reference.model, reference.data, reference)
     error, lattice = np.inf, Lattice()
     while True:
         posterior = MarginalPosterior(prior, likelihood, dephasing)
         if error > 1:
             proposal = explore_ridge(posterior, _density, lattice, 1024)[0].proposal
         result, proposal = _converged(posterior, proposal, lattice, size)
-        likelihood, comparison = refined(likelihood, result.found.in_phase(resampled(result.ln_weights, 3)), _TOLERANCE)
+        likelihood, comparison = refined(likelihood, result.found.in_phase(resampled(result.ln_weights, 2)), _TOLERANCE)
         if (error := comparison.error) <= _TOLERANCE:
             return Cubature(posterior, result.points, result.found, result.ln_weights + comparison.offset)
 

@@ -38,6 +38,7 @@ TOLERANCE = 0.05
 #: grid can see the noise that they fit.
 _FAINT = 4.6
 _ROUGH = 1.0  # nats of error in ln L that leave a proposal usable
+_THREADS = min(os.cpu_count() or 1, 8)  # a round seldom has more chunks than this
 _CHUNK = 2048
 _CHECKED = 16
 
@@ -62,7 +63,7 @@ def infer(
     prior = checked_prior(model, data, prior)
     hypotheses = list(hypotheses)
     free = [name for name in model.deviations if name in prior.distributions]
-    with threadpool_limits(1), ThreadPoolExecutor(threads or len(os.sched_getaffinity(0))) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(threads or _THREADS) as pool:
         job = _Job(model, data, pool, sampler, effective_samples, progress or (lambda _: None))
         found = {}
         # The widest hypothesis goes first: it fits the data best, and the others reuse what it learns.

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dephase.arrays import Array
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.ridge import spread_of
 from dephase.likelihood.signal import ANGLES, EXTRINSIC, Source, public_name
@@ -43,16 +44,17 @@ class Fisher:
     def at(cls, whitened: Whitened, prior: Prior, source: Source) -> "Fisher":
         """The matrix at a source."""
         spreads = free_spreads(prior, whitened)
-        derivatives = whitened.derivatives(source, ["chirp_mass", *spreads])
+        names = list(dict.fromkeys(["chirp_mass", *spreads]))
+        derivatives = whitened.derivatives(source, names)
         if prior.masses.ratio_is_free and not prior.masses.scale_is_free:
             # With one mass fixed, the chirp mass follows the ratio.
             ends = prior.masses.chirp_bounds(source["mass_ratio"] * np.array([1 - 1e-6, 1]))[0]
             derivatives[:, 1] += derivatives[:, 0] * np.diff(ends) / (1e-6 * source["mass_ratio"])
         widths = np.array(list(spreads.values()))
-        return cls(list(spreads), widths, derivatives[:, 1:] * widths)
+        return cls(list(spreads), widths, derivatives[:, len(names) - len(spreads) :] * widths)
 
     @cached_property
-    def _triangle(self) -> np.ndarray:
+    def _triangle(self) -> Array:
         return np.linalg.qr(self.derivatives, mode="r")
 
     @cached_property
@@ -96,7 +98,7 @@ class Fisher:
         )
         return -float(np.log(np.abs(np.diag(triangle)[len(self.names) - len(angles) :])).sum())
 
-    def _with_prior(self, order: list[str], flat: tuple[str, ...] = ()) -> np.ndarray:
+    def _with_prior(self, order: list[str], flat: tuple[str, ...] = ()) -> Array:
         columns = self._triangle[:, [self.names.index(name) for name in order]]
         # The phase is periodic: its range puts no limit on how far it can turn to make up for other parameters.
         priors = np.diag([1e-4 if name in ("phase", *flat) else 1.0 for name in order])

@@ -14,6 +14,7 @@ from dephase.analysis.fitting_factor import best_fit
 from dephase.analysis.formulas import Formulas
 from dephase.detectors.data import Data
 from dephase.errors import InputError
+from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.nodes import Reference
@@ -99,9 +100,9 @@ def _forecast(
     reference, whitened = Reference(model, data, true), Whitened(model, data)
     if abs(reference.overlap / reference.norm - 1) > 1e-4:
         raise InputError(f"a forecast needs the model that made the injection, and this {model.name} is not it")
-    dephasing = Dephasing(reference)
-    test = cubature(prior, reference, dephasing, _SIZE * (1 + len(deviations) // 3))
-    gr = cubature(prior.fixing(dict.fromkeys(deviations, 0.0)), reference, dephasing, _SIZE)
+    likelihood, dephasing = CompressedLikelihood(model, data, reference), Dephasing(reference)
+    test = cubature(prior, likelihood, dephasing, _SIZE * (1 + len(deviations) // 3))
+    gr = cubature(prior.fixing(dict.fromkeys(deviations, 0.0)), likelihood, dephasing, _SIZE)
     fisher = at_truth = Fisher.at(whitened, prior, true)
     if true["mass_ratio"] > _NEARLY_EQUAL and prior.masses.ratio_is_free:
         fisher = Fisher.at(whitened, prior, true | {"mass_ratio": np.asarray(_NEARLY_EQUAL)})

@@ -47,10 +47,10 @@ def bilby_priors(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> 
     """The test's prior, with our defaults and constraints, as a bilby PriorDict."""
     completed = Prior(prior, model.cosmology).completed(data.instrument.frame, data.epoch, model.deviations)
     entries = json.loads(bilby_prior_json(completed), object_hook=bilby.core.utils.decode_bilby_json)
-    return bilby.core.prior.PriorDict(entries, conversion_function=partial(_with_derived, **completed.fixed))
+    return bilby.core.prior.PriorDict(entries, conversion_function=partial(_with_derived, completed.fixed))
 
 
-def _with_derived(values: Mapping[str, Any], **fixed: float) -> dict[str, Any]:
+def _with_derived(fixed: Mapping[str, float], values: Mapping[str, Any]) -> dict[str, Any]:
     """What bilby checks its constraints on. It passes only the free parameters."""
     values = {**fixed, **values}
     chirp_mass, mass_ratio = chirp_mass_and_ratio(values)

@@ -1,16 +1,18 @@
-"""The whitened signal and its derivatives with respect to every parameter, by forward automatic differentiation."""
+"""The whitened signal and its derivatives with respect to every parameter, by forward automatic differentiation.
 
-from functools import cache
-from typing import Any
+The dual numbers are NumPy's complex ones: with a step h so small that h² vanishes beside 1, the imaginary part of
+y(x + ih) is h y'(x) to the last digit. Nothing is subtracted, and nothing is compiled, which for jax.jacfwd takes
+3 to 20 s for each model. It asks that real formulas avoid abs, and that complex values be held as ``Complex``.
+"""
 
 import numpy as np
 
 from dephase.detectors.data import Data
-from dephase.detectors.response import Response
-from dephase.likelihood.signal import EXTRINSIC, Source, channel_strains, signal
-from dephase.waveforms.model import INTRINSIC, Model
+from dephase.likelihood.signal import Source, channel_strains, prepared, signal
+from dephase.waveforms.model import Model
 
 _CELLS = 512
+_STEP = 1e-60
 
 
 class Whitened:
@@ -36,25 +38,17 @@ class Whitened:
 
     def derivatives(self, source: Source, names: list[str]) -> np.ndarray:
         """∂ signal/∂ name for one source, with shape (2 × channels × cells, len(names))."""
-        every = (*INTRINSIC, *self.model.deviations, *EXTRINSIC)
-        compiled = _compiled(self.model, self.data.instrument.response, every)
-        slopes = np.asarray(compiled(np.array([source[name] for name in every]), self.data.orientation, self._f))
-        slopes = (slopes[0] + 1j * slopes[1]).transpose(2, 0, 1) * np.exp(-2j * source["phase"])
-        slopes[every.index("phase")] = -2j * signal(self.model, self.data, source, self._f)
-        return self._real(slopes[[every.index(name) for name in names]]).T
+        steps = dict(zip(names, 1j * _STEP * np.eye(len(names)), strict=True))
+        batch = prepared(self.model, self.data, {name: value + steps.get(name, 0) for name, value in source.items()})
+        channels = channel_strains(self.model, self.data.instrument.response, batch, self._f)
+        slopes = np.zeros((len(names), *self._root.shape), complex)
+        for channel, h in enumerate(channels):
+            slopes[:, channel] = (h.real.imag + 1j * h.imag.imag) * (np.exp(-2j * source["phase"]) / _STEP)
+        if "phase" in names:
+            slopes[names.index("phase")] = -2j * signal(self.model, self.data, source, self._f)
+        return self._real(slopes).T
 
     def _real(self, strain: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(strain * self._root).view(float).reshape(*strain.shape[:-2], 2 * self._root.size)
 
 
-@cache
-def _compiled(model: Model, response: Response, names: tuple[str, ...]) -> Any:
-    from dephase.likelihood.kernel import jax, jnp
-
-    def strains(values: Any, orientation: Any, f: Any) -> Any:
-        source = dict(zip(names, values, strict=True))
-        batch = {"terms": model.terms(source), "geometry": response.geometry(source, orientation)}
-        channels = channel_strains(model, response, batch, f)
-        return jnp.array([[h.real for h in channels], [h.imag for h in channels]])
-
-    return jax.jit(jax.jacfwd(strains))

@@ -19,10 +19,13 @@ from dephase.likelihood.signal import harmonic
 from dephase.waveforms.model import Model
 
 enable_float64()
-if jax.config.jax_compilation_cache_dir is None:
+if jax.config.values["jax_compilation_cache_dir"] is None:
     _cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dephase"
     jax.config.update("jax_compilation_cache_dir", str(_cache))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+# Splitting so small a program between cores costs more than it gains. Callers split the batches instead.
+_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 BLOCK = 64  # nodes
 BATCH = 256 if jax.default_backend() == "cpu" else 4096  # sources
@@ -59,4 +62,4 @@ def block_overlaps(model: Model, response: Response, layout: Any) -> Any:
         sums = [jnp.where(strayed, 0, part @ panels).sum(axis=1) for part in parts]
         return jnp.stack([*sums, jnp.broadcast_to(norm * amplitude * amplitude, (BATCH, BLOCK)) @ np.ones(BLOCK)])
 
-    return jax.jit(overlaps)
+    return jax.jit(overlaps, compiler_options=_OPTIONS)

@@ -67,8 +67,9 @@ class Polarisation:
         """
         circular = {"theta_jn": np.array([[0.0], [pi]]), "psi": np.zeros(())}
         strains = self._strains({name: np.atleast_1d(sky[name]) for name in ("longitude", "latitude")} | circular)
-        power = sum(_form(strain) for strain in strains)
-        misfit = self._norm * (power - _form(sum(h * e for h, e in zip(strains, self._directions, strict=True))))
+        power: Array = sum(_form(strain) for strain in strains)
+        along: Array = sum(strain * direction for strain, direction in zip(strains, self._directions, strict=True))
+        misfit = self._norm * (power - _form(along))
         # The distance prior disfavours a polarisation to which the channels are nearly blind.
         misfit[0] += power[0]
         cross, own = _minkowski(misfit, power), _minkowski(misfit, misfit)

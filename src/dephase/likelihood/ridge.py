@@ -122,7 +122,7 @@ class Ridge:
             system[:, :nodes, :size], system[:, nodes:, :size] = slopes[..., ::-1], np.eye(size)[:, ::-1]
             system[:, :nodes, size] = -self._dephasing.whitened(phase + response)
             system[:, nodes:, size] = -np.array(self._offsets(source, self._linear))
-            triangle = np.linalg.qr(system, mode="r")
+            triangle: Array = np.linalg.qr(system, mode="r")
             ln_jacobian += self._follow(
                 source, self._linear, triangle[:, :size, :size], triangle[:, :size, size], {}, columns
             )

@@ -161,8 +161,18 @@ class Model:
         return [family for family in self.families if isinstance(family, kind)]
 
     def _own_phase(self, terms: Mapping[str, Any], f: Array) -> Array:
-        source = derived({name: value[..., None] for name, value in terms["source"].items()})
-        return namespace(f).asarray(sum(term.function(f, source) for term in self._of(PhaseTerm)))
+        def phase(values: Mapping[str, Array]) -> Array:
+            source = derived({name: value[..., None] for name, value in values.items()})
+            return sum(term.function(f, source) for term in self._of(PhaseTerm))
+
+        if not any(map(np.iscomplexobj, terms["source"].values())):
+            return namespace(f).asarray(phase(terms["source"]))
+        # A user's function need not be analytic, so JAX carries a complex step through it.
+        import jax
+
+        parts = [{name: part(value) for name, value in terms["source"].items()} for part in (np.real, np.imag)]
+        value, step = jax.jvp(phase, parts[:1], parts[1:])
+        return np.asarray(value + 1j * step)
 
 
 def TaylorF2(cosmology: Cosmology | None = None) -> Model:

@@ -103,7 +103,8 @@ def _calibration(binary: Binary) -> tuple[dict[str, Array], Array, Array, Array]
         frequency, damping = ringdown(binary)
         xp = namespace(frequency)
         root = xp.sqrt(xp.maximum(1 - fits["gamma_2"] ** 2, 1e-30))
-        peak = xp.abs(frequency + damping * fits["gamma_3"] * (root - 1) / fits["gamma_2"])
+        peak = frequency + damping * fits["gamma_3"] * (root - 1) / fits["gamma_2"]
+        peak = xp.where(peak < 0, -peak, peak)
         binary.shared["calibration"] = fits, frequency, damping, peak
     return binary.shared["calibration"]
 
