@@ -26,10 +26,11 @@ from dephase.samplers.annealing import Annealed
 from dephase.samplers.importance import Integral, Proposal, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
-from dephase.samplers.weights import resampled, tempered
+from dephase.samplers.weights import resampled
 from dephase.waveforms.model import Model
 
 Hypothesis = tuple[str, ...]
+Tell = Callable[[str], None]
 SAMPLERS = ("importance", "nested")
 MOST_EFFECTIVE_SAMPLES = 100_000
 #: Nats by which compressed and full-grid ln L may differ across the posterior.
@@ -53,7 +54,7 @@ def infer(
     sampler: str = "importance",
     effective_samples: int = 2000,
     threads: int | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Tell | None = None,
 ) -> dict[Hypothesis, Inference]:
     """The evidence and posterior of each hypothesis, a tuple of free deviations. The numbers ignore ``threads``."""
     if sampler not in SAMPLERS:
@@ -95,7 +96,7 @@ class _Job:
     pool: Executor
     sampler: str
     effective_samples: int
-    progress: Callable[[str], None]
+    progress: Tell
     calls: int = 0
     #: The proposal for the angles that the first hypothesis learnt, and the largest ln L that it reached.
     learnt: tuple[Mixture, float] | None = None
@@ -111,15 +112,15 @@ class _Job:
         self.calls = 0
         if not hasattr(self, "reference"):
             self._locate(prior, rng, tell)
-        posterior, proposal = self._explore(prior, rng, tell)
+        posterior, proposal, trial = self._explore(prior, rng, tell)
         while True:
-            integral, proposal = self._integrate(posterior, proposal, rng, tell)
+            integral, proposal = self._integrate(posterior, proposal, trial, rng, tell)
             source, ln_likelihood, snr = _draw(posterior, integral, int(integral.effective_samples), rng)
             extremes = [pick(source["chirp_mass"]) for pick in (np.argmin, np.argmax)]
             better, comparison = refined(posterior.likelihood, take(source, [*range(_CHECKED), *extremes]), TOLERANCE)
             if comparison.error <= TOLERANCE:
                 break
-            posterior = MarginalPosterior(prior, better, self.dephasing)
+            posterior, trial = MarginalPosterior(prior, better, self.dephasing), integral
 
         ln_likelihood, ln_evidence = ln_likelihood + comparison.offset, integral.ln_value + comparison.offset
         self.learnt = self.learnt or (proposal.blocks[0], float(ln_likelihood.max()))
@@ -140,15 +141,15 @@ class _Job:
         )
 
     def _integrate(
-        self, posterior: MarginalPosterior, proposal: Proposal, rng: np.random.Generator, tell: Callable[[str], None]
+        self, posterior: MarginalPosterior, proposal: Proposal, trial: Integral, rng: np.random.Generator, tell: Tell
     ) -> tuple[Integral, Proposal]:
         target = partial(self._density, posterior.evaluate)
         if self.sampler == "importance":
-            return integrate(target, proposal, rng, self.effective_samples, tell)
+            return integrate(target, proposal, rng, self.effective_samples, tell, trial)
         start = Proposal.of(*posterior.broad)
         return nested_sampling(target, start, rng, max(1500, self.effective_samples // 2), tell), proposal
 
-    def _locate(self, prior: Prior, rng: np.random.Generator, tell: Callable[[str], None]) -> None:
+    def _locate(self, prior: Prior, rng: np.random.Generator, tell: Tell) -> None:
         """Set the reference: the injection if this model can reproduce it, else the best fit that a search finds."""
         injection = self.data.injection
         if injection is not None:
@@ -187,9 +188,9 @@ class _Job:
         return np.concatenate(list(self.pool.map(lambda chunk: evaluate(chunk).ln_density, chunks)))
 
     def _explore(
-        self, prior: Prior, rng: np.random.Generator, tell: Callable[[str], None]
-    ) -> tuple[MarginalPosterior, Proposal]:
-        """A likelihood and a proposal fit for the posterior. What was learnt on a badly wrong likelihood is redone."""
+        self, prior: Prior, rng: np.random.Generator, tell: Tell
+    ) -> tuple[MarginalPosterior, Proposal, Integral]:
+        """A likelihood fit for the posterior, a proposal and its trial. What a wrong likelihood taught is redone."""
         likelihood = CompressedLikelihood(self.model, self.data, self.reference)
         while True:
             tell(f"exploring on {likelihood.nodes} nodes")
@@ -205,7 +206,7 @@ class _Job:
                 continue
             likelihood, comparison = refined(likelihood, _draw(posterior, integral, _CHECKED, rng)[0], 0.6 * TOLERANCE)
             if comparison.error <= _ROUGH:
-                return MarginalPosterior(prior, likelihood, self.dephasing), proposal
+                return MarginalPosterior(prior, likelihood, self.dephasing), proposal, integral
 
     def _with_angles(
         self, posterior: MarginalPosterior, ridge: Annealed, ln_likelihood: float, rng: np.random.Generator
@@ -217,7 +218,7 @@ class _Job:
             angles = explore_angles(posterior, ridge, self._density, rng.random)
         proposal = Proposal([angles, ridge.proposal.blocks[0]], posterior.broad)
         points, _, ln_weights = proposal.draw(partial(self._density, posterior.evaluate), rng.random, 4096)
-        return proposal.refitted(points, tempered(ln_weights, 800), 6), Integral.of(points, ln_weights)
+        return proposal, Integral.of(points, ln_weights)
 
 
 def _draw(

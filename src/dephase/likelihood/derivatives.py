@@ -50,5 +50,3 @@ class Whitened:
 
     def _real(self, strain: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(strain * self._root).view(float).reshape(*strain.shape[:-2], 2 * self._root.size)
-
-

@@ -3,7 +3,8 @@
 The map is triangular, so its Jacobian is exact whatever the quality of the approximations that shape it:
 
 1. The mass ratio and χ₁ - χ₂ follow their own coordinates.
-2. Chirp mass and the common spin are measured from where they best fit the data's phase, given those.
+2. The common spin and then the chirp mass are measured from where they best fit the data's phase, given those. Each
+   source takes its own Gauss-Newton steps, as the slopes change too much along the ridge to be shared.
 3. The phase is linear in the deviations and the time. They follow their conditional Gaussian, one after another,
    each cut to its prior range.
 
@@ -89,12 +90,17 @@ class Ridge:
 
         axes = self._curved + self._linear
         _, slopes = self._linearised(self._start(), axes)
-        self._rotation, self._triangle = np.linalg.qr(np.vstack([slopes, np.eye(len(axes))])[:, ::-1])
+        rotation, triangle = np.linalg.qr(np.vstack([slopes.T, np.eye(len(axes))])[:, ::-1], "complete")
+        self._room = np.maximum(np.abs(np.diag(triangle))[::-1], 1)
+        # What the linear parameters cannot absorb is taken to be the same everywhere as at the reference.
+        unabsorbed = np.delete(rotation, slopes.shape[-1] + np.arange(len(self._curved)), axis=0)[:, len(linear) :]
+        self._unabsorbed = unabsorbed[: slopes.shape[-1]]
+        self._pull = np.array(_offsets(self._centre, self._linear)) @ unabsorbed[slopes.shape[-1] :]
         self.dimension = len(self._slow) + len(axes)
 
     def broad(self) -> np.ndarray:
         """Widths of nested Gaussians, from the ridge itself out to the whole prior. Shape (scales, dimension)."""
-        room = np.maximum(np.abs(np.diag(self._triangle))[::-1], 1)
+        room = self._room
         scales = np.geomspace(1, room.max(initial=1), 2 + int(np.log(room.max(initial=1)) / np.log(4)))
         # Half of the draws stay near the ridge, where the posterior nearly always is.
         scales = np.concatenate([np.resize([1.0, 2.0], len(scales)), scales])
@@ -106,27 +112,31 @@ class Ridge:
         source, ranges, ln_jacobian = self._slow_parameters(columns, count)
         response = self._dephasing.from_angles(angles)
         if self._curved:
-            axes = self._curved + self._linear
-            for last in (False, True) if self._slow else (True,):
-                residual = self._dephasing.whitened(self._dephasing.phase(self._physical(source)) + response)
-                offsets = np.stack(np.broadcast_arrays(*self._offsets(source, axes)), axis=1)
-                goal = -np.hstack([residual, offsets]) @ self._rotation
-                draws = [columns.pop(0) for _ in self._curved] if last else None
-                ln_slope = self._follow(source, self._curved, self._triangle[None], goal, ranges, draws)
-            ln_jacobian += ln_slope + source.get(_LN_CHIRP_MASS, 0)
+            ln_jacobian += self._follow_curved(source, response, ranges, [columns.pop(0) for _ in self._curved])
         source = self._physical(source)
         if self._linear:
             phase, slopes = self._linearised(source, self._linear)
-            size, nodes = len(self._linear), phase.shape[-1]
-            system = np.zeros((count, nodes + size, size + 1))
-            system[:, :nodes, :size], system[:, nodes:, :size] = slopes[..., ::-1], np.eye(size)[:, ::-1]
-            system[:, :nodes, size] = -self._dephasing.whitened(phase + response)
-            system[:, nodes:, size] = -np.array(self._offsets(source, self._linear))
-            triangle: Array = np.linalg.qr(system, mode="r")
-            ln_jacobian += self._follow(
-                source, self._linear, triangle[:, :size, :size], triangle[:, :size, size], {}, columns
-            )
+            system = _triangular(slopes, self._dephasing.whitened(phase + response), _offsets(source, self._linear))
+            ln_jacobian += _follow(source, self._linear, system, {}, columns)
         return source, ln_jacobian
+
+    def _follow_curved(
+        self, source: dict[str, Array], response: Array, ranges: Source, draws: list[np.ndarray]
+    ) -> np.ndarray:
+        """Set the common spin and the chirp mass. Returns ln Jacobian."""
+
+        def system(axes: list[_Axis]) -> np.ndarray:
+            phase, slopes = self._linearised(source, axes)
+            residual = self._dephasing.whitened(phase + response) @ self._unabsorbed + self._pull
+            return _triangular(slopes @ self._unabsorbed, residual, _offsets(source, axes))
+
+        for _ in self._curved:
+            _follow(source, self._curved, system(self._curved), ranges, [])
+        ln_jacobian = _follow(source, self._curved, system(self._curved), ranges, draws[:1])
+        if len(self._curved) == 2:
+            # The phase is not linear in the spin, so the chirp mass is fitted again to the spin that was drawn.
+            ln_jacobian += _follow(source, self._curved[1:], system(self._curved[1:]), ranges, draws[1:])
+        return ln_jacobian + source.get(_LN_CHIRP_MASS, 0)
 
     def _start(self) -> dict[str, Array]:
         source = {name: value for name, value in self._centre.items() if name != "chirp_mass"}
@@ -167,56 +177,70 @@ class Ridge:
         return physical
 
     def _linearised(self, source: Source, axes: list[_Axis]) -> tuple[np.ndarray, np.ndarray]:
-        """Ψ, and its whitened slope along each axis in units of that axis's spread, shape (..., nodes, axes)."""
+        """Ψ, and its whitened slope along each axis in units of that axis's spread, shape (axes, ..., nodes)."""
         moved, shape = dict(source), (-1,) + (1,) * np.ndim(source["mass_ratio"])
         for axis, row in zip(axes, np.eye(len(axes) + 1)[1:], strict=True):
             for name in self._spins if axis.name in SPINS else [axis.name]:
                 moved[name] = source[name] + _STEP * axis.spread * row.reshape(shape)
         phases = self._dephasing.phase(self._physical(moved))
         phases = np.broadcast_to(phases, (len(axes) + 1, *np.shape(source["mass_ratio"]), phases.shape[-1]))
-        return phases[0], np.moveaxis(self._dephasing.whitened(phases[1:] - phases[0]), 0, -1) / _STEP
+        return phases[0], self._dephasing.whitened(phases[1:] - phases[0]) / _STEP
 
     def _loosest_first(self, axes: list[_Axis]) -> list[_Axis]:
         """Parameters that the prior limits go first, so that the well-measured ones can make up for their cuts."""
-        slopes = self._linearised(self._start(), axes)[1]
+        slopes = self._linearised(self._start(), axes)[1].T
         left, order = list(range(len(axes))), []
         while left:
             spreads = np.linalg.norm(np.linalg.pinv(np.vstack([slopes[:, left], np.eye(len(left))])), axis=1)
             order.append(axes[left.pop(int(np.argmax(spreads)))])
         return order
 
-    @staticmethod
-    def _offsets(source: Source, axes: list[_Axis]) -> list[Array]:
-        return [(source[axis.name] - axis.centre) / axis.spread for axis in axes]
 
-    @staticmethod
-    def _follow(
-        source: dict[str, Array],
-        axes: list[_Axis],
-        triangle: np.ndarray,
-        goal: np.ndarray,
-        ranges: Source,
-        draws: list[np.ndarray] | None,
-    ) -> np.ndarray:
-        """Back-substitute through |triangle · step - goal|², whose last column is the first axis, updating the source.
+def _offsets(source: Source, axes: list[_Axis]) -> list[Array]:
+    return [(source[axis.name] - axis.centre) / axis.spread for axis in axes]
 
-        Each axis takes its conditional mean or, with draws, a quantile of its conditional. Returns ln Jacobian.
-        """
-        goal, ln_jacobian = goal.copy(), np.zeros(len(goal))
-        for index, axis in enumerate(axes):
-            row, start = -1 - index, source[axis.name]
-            precision = triangle[:, row, row] ** 2
-            mean = start + axis.spread * goal[:, row] / triangle[:, row, row]
-            limits = ranges.get(axis.name, (axis.low, axis.high))
-            if draws is None:
-                source[axis.name] = np.clip(mean, *limits)
-            else:
-                # The cut itself now stands for a flat prior, so all but a trace of its Gaussian is taken out again.
-                removed = 0.97 * axis.is_flat
-                mean = (precision * mean - removed * axis.centre) / (precision - removed)
-                source[axis.name], ln_slope = truncated_normal(
-                    draws[index], mean, axis.spread / np.sqrt(precision - removed), *limits
-                )
-                ln_jacobian += ln_slope
-            goal -= triangle[:, :, row] * ((source[axis.name] - start) / axis.spread)[:, None]
-        return ln_jacobian
+
+def _triangular(slopes: np.ndarray, residual: np.ndarray, offsets: list[Array]) -> np.ndarray:
+    """(R | g) of each source, with |R s - g|² = |slopes · s + residual|² + |s + offsets|² + const.
+
+    The shape is (axes, axes + 1, n), with the axes in reverse. Modified Gram-Schmidt works on all sources at once.
+    """
+    size, (count, nodes) = len(offsets), residual.shape
+    columns = np.zeros((size + 1, count, nodes + size))
+    columns[:size, :, :nodes], columns[size, :, :nodes] = slopes[::-1], -residual
+    for index, offset in enumerate(offsets[::-1]):
+        columns[index, :, nodes + index], columns[size, :, nodes + index] = 1, -offset
+    system = np.zeros((size, size + 1, count))
+    for index in range(size):
+        products = np.einsum("nr,knr->kn", columns[index], columns[index:])
+        system[index, index:] = products / np.sqrt(products[0])
+        if index + 1 < size:
+            columns[index + 1 :] -= (products[1:] / products[0])[..., None] * columns[index]
+    return system
+
+
+def _follow(
+    source: dict[str, Array], axes: list[_Axis], system: np.ndarray, ranges: Source, draws: list[np.ndarray]
+) -> np.ndarray:
+    """Back-substitute through a system of ``_triangular``, updating the source. Returns ln Jacobian.
+
+    An axis that has a draw takes that quantile of its conditional, and any other takes its conditional mean.
+    """
+    goal, ln_jacobian = system[:, -1], np.zeros(system.shape[2])
+    for index, axis in enumerate(axes):
+        row, start = len(axes) - 1 - index, source[axis.name]
+        precision = system[row, row] ** 2
+        mean = start + axis.spread * goal[row] / system[row, row]
+        limits = ranges.get(axis.name, (axis.low, axis.high))
+        if index >= len(draws):
+            source[axis.name] = np.clip(mean, *limits)
+        else:
+            # The cut itself now stands for a flat prior, so all but a trace of its Gaussian is taken out again.
+            removed = 0.97 * axis.is_flat
+            mean = (precision * mean - removed * axis.centre) / (precision - removed)
+            source[axis.name], ln_slope = truncated_normal(
+                draws[index], mean, axis.spread / np.sqrt(precision - removed), *limits
+            )
+            ln_jacobian += ln_slope
+        goal = goal - system[:, row] * ((source[axis.name] - start) / axis.spread)
+    return ln_jacobian

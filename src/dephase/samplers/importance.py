@@ -89,18 +89,22 @@ def integrate(
     rng: np.random.Generator,
     effective_samples: float,
     progress: Callable[[str], None] = lambda _: None,
+    trial: Integral | None = None,
 ) -> tuple[Integral, Proposal]:
     """Improve the proposal while that pays, then freeze it and draw until there are enough effective samples.
 
     The estimate uses fresh draws of the frozen proposal alone, so adapting does not bias it. If they reveal weights
-    far above those expected, the proposal is fitted to them and the estimate starts again.
+    far above those expected, the proposal is fitted to them and the estimate starts again. A ``trial`` of the
+    proposal, if one is at hand, serves as the first round.
     """
     count, spent, efficiency = 4096, 0, 0.0
     rounds: list[tuple[np.ndarray, np.ndarray]] = []
     while spent < MOST_DRAWS:
-        points, _, ln_weights = proposal.draw(target, rng.random, count)
-        spent += count
-        previous, efficiency = efficiency, effective_size(ln_weights) / count
+        if trial is None or rounds:
+            trial = Integral.of(*proposal.draw(target, rng.random, count)[::2])
+        points, ln_weights = trial.points, trial.ln_weights
+        spent += len(points)
+        previous, efficiency = efficiency, trial.effective_samples / len(points)
         progress(f"adapting, {efficiency:.1%} efficient after {spent:,} draws")
         needed = effective_samples / efficiency
         rounds = [*rounds[-2:], (points, ln_weights)]
