@@ -26,13 +26,16 @@ def along_ridge(posterior: MarginalPosterior) -> Evaluate:
 
 
 def explore_ridge(
-    posterior: MarginalPosterior, density: Density, uniforms: Uniforms, count: int
+    posterior: MarginalPosterior, density: Density, uniforms: Uniforms, count: int, remote: float = np.inf
 ) -> tuple[Annealed, float]:
-    """A proposal for ``along_ridge``, found from the whole prior, and ln L at its best point."""
+    """A proposal for ``along_ridge``, found from the whole prior, and ln L at its best point.
+
+    A poor fit is searched for more carefully, unless it lies more than ``remote`` nats below the signal.
+    """
     evaluate, start = along_ridge(posterior), Proposal.of(posterior.broad[1])
     ridge = anneal(partial(density, evaluate), start, uniforms, count)
     ln_likelihood = float(evaluate(ridge.best[None]).ln_best_likelihood[0])
-    if ln_likelihood < posterior.likelihood.reference.ln_likelihood - FAR:
+    if FAR < posterior.likelihood.reference.ln_likelihood - ln_likelihood < remote:
         # A slower descent with more points tells the maxima of a poor fit apart.
         slower = anneal(partial(density, evaluate), start, uniforms, 4 * count, 0.2)
         if slower.ln_best > ridge.ln_best - 2:

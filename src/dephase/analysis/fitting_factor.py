@@ -11,6 +11,7 @@ from dephase.arrays import Array
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.marginal import Evaluation
+from dephase.likelihood.nodes import Reference
 from dephase.likelihood.signal import ANGLES, Source, as_parameters, public_name, take
 from dephase.parameters import MASSES
 from dephase.priors import Prior
@@ -34,10 +35,12 @@ class BestFit:
     fisher: Fisher
 
 
-def best_fit(cubature: Cubature, whitened: Whitened) -> BestFit:
-    """Cool the posterior, with all its modes, onto its highest point; then let the angles move too."""
-    prior, reference = cubature.posterior.prior, cubature.posterior.likelihood.reference
-    full = FullLikelihood(reference.model, reference.data)
+def best_fit(cubature: Cubature, reference: Reference, whitened: Whitened) -> BestFit:
+    """Cool the posterior, with all its modes, onto its highest point; then let the angles move too.
+
+    ``reference`` is the signal.
+    """
+    prior, full = cubature.posterior.prior, FullLikelihood(reference.model, reference.data)
     held, ln_held = _matched(full, _cooled(cubature))
     edges = _edges(cubature, held)
     fisher = Fisher.at(whitened, prior, held)

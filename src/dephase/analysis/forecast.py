@@ -14,13 +14,15 @@ from dephase.analysis.fitting_factor import best_fit
 from dephase.analysis.formulas import Formulas
 from dephase.detectors.data import Data
 from dephase.errors import InputError
+from dephase.likelihood.angles import Angles
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import as_parameters, as_source, public_name, signal
+from dephase.likelihood.signal import ANGLES, as_parameters, as_source, public_name, signal
 from dephase.parameters import DEVIATIONS
 from dephase.priors import Prior
+from dephase.priors.prior import ISOTROPIC
 from dephase.samplers.weights import normalised
 from dephase.stats.pca import principal_components
 from dephase.waveforms.model import INTRINSIC, Model
@@ -68,7 +70,7 @@ class Forecast:
             f"Fitting factor {self.fitting_factor:.6f}{edges}",
             f"Closed forms: Eq. 6 {factors['linear']:.2f}, Eq. 16 {factors['quadratic']:.2f}, "
             f"Eq. {20 + (len(self.deviations) > 1)} {factors['extended']:.2f}",
-            *(f"  {sentence}" for sentence in self.caveats["extended"]),
+            *(f"  {sentence}" for sentence in (*self.caveats["extended"], *self.caveats["best"])),
             *(
                 f"σ({n}) = {self.sigma[n]:.3g}, or {self.sigma_with_prior[n]:.3g} with the prior"
                 for n in self.deviations
@@ -100,27 +102,37 @@ def _forecast(
     reference, whitened = Reference(model, data, true), Whitened(model, data)
     if abs(reference.overlap / reference.norm - 1) > 1e-4:
         raise InputError(f"a forecast needs the model that made the injection, and this {model.name} is not it")
-    likelihood, dephasing = CompressedLikelihood(model, data, reference), Dephasing(reference)
-    test = cubature(prior, likelihood, dephasing, _SIZE * (1 + len(deviations) // 3))
-    gr = cubature(prior.fixing(dict.fromkeys(deviations, 0.0)), likelihood, dephasing, _SIZE)
+    dephasing = Dephasing(reference)
+    angles = Angles(prior, reference, dephasing)
+    nearest = angles.nearest(true)
+    if len(data.instrument.channels) > 1 and (moved := [n for n in ANGLES if abs(nearest[n] - true[n]) > 1e-6]):
+        raise InputError(f"a forecast needs the injected {public_name(moved[0], data)} inside its prior; use run")
     fisher = at_truth = Fisher.at(whitened, prior, true)
-    if true["mass_ratio"] > _NEARLY_EQUAL and prior.masses.ratio_is_free:
-        fisher = Fisher.at(whitened, prior, true | {"mass_ratio": np.asarray(_NEARLY_EQUAL)})
+    if prior.masses.ratio_is_free and true["mass_ratio"] > _NEARLY_EQUAL:
+        fisher = Fisher.at(whitened, prior, true := true | {"mass_ratio": np.asarray(_NEARLY_EQUAL)})
+    any_phase = prior if angles.integrates_phase else prior.replacing({"phase": ISOTROPIC["phase"]})
 
-    gr_fit = best_fit(gr, whitened)
-    ln_test = test.ln_value + fisher.ln_angular_volume
+    likelihood = CompressedLikelihood(model, data, reference)
+    test = cubature(any_phase, likelihood, dephasing, _SIZE * (1 + len(deviations) // 3))
+    gr = cubature(any_phase.fixing(dict.fromkeys(deviations, 0.0)), likelihood, dephasing, _SIZE)
+    gr_fit = best_fit(gr, reference, whitened)
     if test.found.ln_best_likelihood.max() < reference.ln_likelihood - 5:
-        test_fit = best_fit(test, whitened)
-        ln_test = test.ln_value + test_fit.ln_gain + test_fit.fisher.ln_angular_volume
-    best = ln_test - (gr.ln_value + gr_fit.ln_gain + gr_fit.fisher.ln_angular_volume)
+        test_fit = best_fit(test, reference, whitened)
+        ln_angles = test_fit.ln_gain + test_fit.fisher.ln_angular_volume
+    else:
+        ln_angles = (fisher if any_phase is prior else Fisher.at(whitened, any_phase, true)).ln_angular_volume
+    best = test.ln_value + ln_angles - (gr.ln_value + gr_fit.ln_gain + gr_fit.fisher.ln_angular_volume)
 
     sigma, bounds = fisher.sigma, {name: prior.bounds(name) for name in deviations}
     centres = {name: np.clip(injection.get(name, 0.0), *bounds[name]) for name in deviations}
     widths = {name: float(np.exp(-prior.distributions[name].ln_density(centres[name]))) for name in deviations}
-    formulas = Formulas(reference.norm**0.5, gr_fit.match, len(gr_fit.fisher.names), sigma, widths)
+    formulas = Formulas(reference.norm**0.5, gr_fit.match, len(fisher.names) - len(deviations), sigma, widths)
     cut = [name for name in deviations if np.abs(centres[name] - bounds[name]).min() < 2 * sigma[name]]
     measured = [name for name in deviations if np.isfinite(sigma[name])]
     caveats = formulas.caveats(gr_fit.edges, cut, fisher.ln_correlation_volume(measured) if len(measured) > 1 else 0)
+    caveats["best"] = ["It takes the phase as uniform, whatever its prior."] * (not angles.integrates_phase)
+    if not (near := prior.bounds("luminosity_distance"))[0] <= true["luminosity_distance"] <= near[1]:
+        caveats["best"].append("The source lies outside the prior's range of distances, so the angles matter too.")
 
     test_nodes = _nodes(test)
     pca = principal_components({name: test_nodes[name] for name in deviations}, test_nodes["weight"])

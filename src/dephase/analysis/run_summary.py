@@ -17,6 +17,8 @@ _LARGEST_LIKELIHOOD_ERROR = 0.1
 _LARGEST_EVIDENCE_ERROR = 0.3
 #: Below this ln Z against noise, the posterior is mostly the prior.
 _SIGNAL_EVIDENCE = 5.0
+#: Nats of ln L by which GR must miss for its likelihood to have many separate maxima.
+_POOR_FIT = 300.0
 _LISTED_HYPOTHESES = 16
 
 
@@ -67,6 +69,8 @@ def _numerical_checks(result: "Result") -> Iterator[Check]:
     inferences = result.hypotheses.values()
     if (best := max(each.ln_evidence for each in inferences)) < _SIGNAL_EVIDENCE:
         yield Check(False, f"No signal stands out from the noise (ln Z = {best:.1f}), so this says little about GR.")
+    if (loss := result.test.max_ln_likelihood - result.gr.max_ln_likelihood) > _POOR_FIT:
+        yield Check(None, f"GR fits {loss:,.0f} nats worse. Its ln Z is that of the best maxima that a search found.")
     error = max(each.compression_error for each in inferences)
     yield Check(
         error <= _LARGEST_LIKELIHOOD_ERROR,

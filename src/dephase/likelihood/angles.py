@@ -3,7 +3,7 @@
 from math import pi
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from dephase.arrays import Array
 from dephase.detectors.ground import Network, layout
@@ -29,7 +29,7 @@ def _is_whole_turns(distribution: Distribution | None, period: float) -> bool:
 class Angles:
     """Normal coordinates -> longitude, latitude, theta_jn, psi and, unless it is integrated out, phase.
 
-    A uniform phase is integrated in closed form, and then psi and psi + π/2 are equally likely: only one is sampled.
+    A uniform phase is integrated in closed form. psi + π/2 only flips the signal's sign, so only psi is sampled.
     With two sites the pole of the sky is their baseline, which makes the ring of equal delay a straight line.
     """
 
@@ -41,15 +41,15 @@ class Angles:
         self._whole = {name for name, period in _PERIODS.items() if _is_whole_turns(self._priors.get(name), period)}
         self.integrates_phase = "phase" in self._whole
         self.names = [name for name in self._priors if not (name == "phase" and self.integrates_phase)]
-        self._periods = _PERIODS | ({"psi": pi / 2} if self.integrates_phase else {})
+        self.folds_psi = "psi" in self._whole
+        self._periods = _PERIODS | {"psi": pi / 2}
         latitude = self._priors.get("latitude")
         whole_sky = (
             "longitude" in self._whole and isinstance(latitude, Cosine) and latitude.maximum - latitude.minimum > 3.14
         )
         self._axes = _baseline_axes(reference) if whole_sky else None
-        measured = len(reference.data.instrument.channels) > 1 and self.integrates_phase and "psi" in self._whole
         self._polarisation = None
-        if measured and "theta_jn" in self._priors:
+        if len(reference.data.instrument.channels) > 1 and self.folds_psi and "theta_jn" in self._priors:
             self._polarisation = Polarisation(self._priors["theta_jn"], reference, dephasing)
 
     def at(self, z: np.ndarray) -> tuple[dict[str, Array], np.ndarray]:
@@ -88,9 +88,11 @@ class Angles:
         angles, count = dict(angles), len(overlap)
         if self.integrates_phase:
             angles["phase"] = rng.vonmises(np.angle(overlap), np.abs(overlap)) / 2
-            if "psi" in self._whole:
+            if self.folds_psi:
                 quarter = rng.integers(2, size=count) * pi / 2
                 angles["psi"], angles["phase"] = angles["psi"] + quarter, angles["phase"] + quarter
+        elif self.folds_psi:
+            angles["psi"] = angles["psi"] + pi / 2 * (rng.random(count) > expit(2 * overlap.real))
         for name in sorted(self._whole):
             prior, period = self._priors[name], _PERIODS[name]
             turn = rng.integers(round((prior.maximum - prior.minimum) / period), size=count)

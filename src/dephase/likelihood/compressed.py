@@ -39,8 +39,6 @@ class CompressedLikelihood:
         self.model, self.data, self.reference, self._kernel = model, data, reference, kernel
         self.rule = rule = reference.nodes(-(-nodes // kernel.BLOCK) * kernel.BLOCK, straying)
         self.nodes = len(rule.frequencies)
-        # The rule's own error at the reference, the same in both sums, matters only at an SNR of thousands.
-        self._scale = reference.norm / np.sum(rule.norm_weights * np.abs(rule.envelope) ** 2)
         padding = ((0, 0), (0, -self.nodes % kernel.BLOCK))
         places = [np.pad(row, padding, "edge") for row in np.broadcast_arrays(rule.frequencies, rule.carrier)]
         weights = [np.pad(row, padding) for row in (rule.data_weights.real, rule.data_weights.imag, rule.norm_weights)]
@@ -58,7 +56,7 @@ class CompressedLikelihood:
         count = int(np.prod(shape))
         starts = range(0, count, _SOURCES_AT_ONCE)
         pieces = [(slice(start, start + _SOURCES_AT_ONCE), min(_SOURCES_AT_ONCE, count - start)) for start in starts]
-        sums = np.concatenate([self._sums(take(source, rows), size) for rows, size in pieces], axis=1) * self._scale
+        sums = np.concatenate([self._sums(take(source, rows), size) for rows, size in pieces], axis=1)
         if not np.isfinite(sums).all():
             culprit = as_parameters(self.data, take(source, np.argmin(np.isfinite(sums).all(axis=0))))
             values = ", ".join(f"{name} = {value:.6g}" for name, value in culprit.items())

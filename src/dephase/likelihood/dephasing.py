@@ -4,6 +4,7 @@ Near a reference, ln L ≈ const - ½ Σ wₖ (ΔΦₖ - Δₖ)², where ΔΦ is
 node's share of SNR² and Δₖ is the pull of the noise. It only shapes coordinates: its errors cost speed, not accuracy.
 """
 
+from copy import copy
 from math import pi
 
 import numpy as np
@@ -52,6 +53,17 @@ class Dephasing:
     def phase(self, source: Source) -> np.ndarray:
         """Ψ at the nodes."""
         return self._model.phase(self._model.terms(source, amplitude=False), self._f)
+
+    def mean_square(self, source: Source) -> np.ndarray:
+        """The variance over the signal's power of a source's phase less the data's, in rad²."""
+        residual = self.phase(source) + self.from_angles(source)
+        return (residual - (residual @ self._mean)[..., None]) ** 2 @ self._mean
+
+    def blind(self) -> "Dephasing":
+        """The same problem without weight, on which coordinates follow the prior."""
+        other = copy(self)
+        other._root = 0 * self._root
+        return other
 
     def whitened(self, phase: np.ndarray) -> np.ndarray:
         """√w times a phase less its weighted mean."""

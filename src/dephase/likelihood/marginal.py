@@ -5,7 +5,9 @@ s = d₀/d. A uniform φ turns the first term into ln I₀(s |z|), and what is l
 coordinate is the quantile of that Gaussian, so the distance costs no further waveform and may have any prior.
 """
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import i0e
@@ -17,8 +19,13 @@ from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.ridge import SPINS, Ridge
 from dephase.likelihood.signal import Source, public_name, take
 from dephase.priors import Prior
+from dephase.samplers.importance import Integral
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.truncated import truncated_normal
+from dephase.samplers.weights import resampled
+
+Part = Literal["whole", "near", "far"]
+_NEAR = 3.0  # radians of rms dephasing
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +49,19 @@ class Evaluation:
 
 
 class MarginalPosterior:
-    """A density whose integral is the evidence. Its coordinates are the angles', then the ridge's, then distance's."""
+    """A density whose integral is the evidence. Its coordinates are the angles', then the ridge's, then distance's.
 
-    def __init__(self, prior: Prior, likelihood: CompressedLikelihood, dephasing: Dephasing) -> None:
-        self.prior, self.likelihood = prior, likelihood
+    Coordinates made for the ridge cannot cover the bulk of the prior, which matters to a faint signal. Its posterior is
+    then split smoothly into the ``part`` that is "near" the reference in phase, and the "far" one, whose coordinates
+    follow the prior. Their integrals add up to the evidence.
+    """
+
+    def __init__(
+        self, prior: Prior, likelihood: CompressedLikelihood, dephasing: Dephasing, part: Part = "whole"
+    ) -> None:
+        self.prior, self.likelihood, self._dephasing, self.part = prior, likelihood, dephasing, part
         self.angles = Angles(prior, likelihood.reference, dephasing)
-        self.ridge = Ridge(prior, likelihood.reference, dephasing)
+        self.ridge = Ridge(prior, likelihood.reference, dephasing.blind() if part == "far" else dephasing)
         self._distance = prior.distributions.get("luminosity_distance")
         widths = self.ridge.broad()
         #: For the angles and for the rest: mixtures that cover the whole prior.
@@ -56,12 +70,27 @@ class MarginalPosterior:
             Mixture.concentric(np.hstack([widths, np.ones((len(widths), int(self._distance is not None)))])),
         )
 
+    def on(self, likelihood: CompressedLikelihood) -> "MarginalPosterior":
+        """The same coordinates, with another likelihood about the same reference."""
+        other = copy(self)
+        other.likelihood = likelihood
+        return other
+
     def evaluate(self, z: np.ndarray) -> Evaluation:
         """At coordinates of shape (n, d)."""
         own, rest = np.split(z, [len(self.angles.names)], axis=1)
         angles, ln_angles = self.angles.at(own)
         found = self.given(angles, rest)
         return Evaluation(found.source, found.overlap, found.norm, found.ln_density + ln_angles)
+
+    def with_phase_prior(self, z: np.ndarray) -> Evaluation:
+        """``evaluate``, which takes the phase as uniform, with the prior's own distribution of the phase instead."""
+        found = self.evaluate(z)
+        if self.angles.integrates_phase:
+            return found
+        real = found.overlap.real
+        ln_signal = np.logaddexp(real, -real) - np.log(2) if self.angles.folds_psi else real
+        return replace(found, ln_density=found.ln_density + ln_signal - _ln_bessel(found.overlap))
 
     def given(self, angles: Source, z: np.ndarray) -> Evaluation:
         """The density of the other coordinates at given angles."""
@@ -72,8 +101,8 @@ class MarginalPosterior:
         near, far = self.prior.bounds("luminosity_distance")
         distance = np.asarray(near)
         if self._distance is not None:
-            signed = np.abs(overlap) if self.angles.integrates_phase else overlap.real
-            scale, ln_slope = truncated_normal(z[:, -1], signed / norm, norm**-0.5, fiducial / far, fiducial / near)
+            best = np.abs(overlap) / norm
+            scale, ln_slope = truncated_normal(z[:, -1], best, norm**-0.5, fiducial / far, fiducial / near)
             distance = np.clip(fiducial / scale, near, far)
             ln_density += ln_slope + self._distance.ln_density(distance) + np.log(distance / scale)
         overlap, norm = overlap * (fiducial / distance), norm * (fiducial / distance) ** 2
@@ -82,17 +111,21 @@ class MarginalPosterior:
         for name in here.keys() & self.prior.distributions.keys():
             source[name] = source[name] * (here[name] / there[name])
         ln_density += sum(np.log(here[name] / there[name]) for name in here if name in self.prior.distributions)
-        size = np.abs(overlap)
-        ln_density += (size + np.log(i0e(size)) if self.angles.integrates_phase else overlap.real) - norm / 2
+        ln_density += _ln_bessel(overlap) - norm / 2
+        if self.part != "whole":
+            remoteness = (self._dephasing.mean_square(source) / _NEAR**2) ** 2 + 1e-300
+            ln_density += -remoteness if self.part == "near" else np.log(-np.expm1(-remoteness))
         return Evaluation(
             source, overlap, norm, np.nan_to_num(ln_density + self._ln_prior(source), nan=-np.inf, neginf=-np.inf)
         )
 
-    def samples(self, z: np.ndarray, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """Whole sources at these coordinates, with the phase restored, and their ln L and optimal SNR."""
-        found = self.evaluate(z)
+    def samples(
+        self, integral: Integral, count: int, rng: np.random.Generator
+    ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Equal-weight sources in random order, with the phase restored, and their ln L and optimal SNR."""
+        found = self.evaluate(integral.points[rng.permutation(resampled(integral.ln_weights, count, rng.random()))])
         source = self.angles.restored(found.source, found.overlap, rng)
-        source = {name: np.broadcast_to(value, len(z)).copy() for name, value in source.items()}
+        source = {name: np.full(count, value) for name, value in source.items()}
         overlap, norm = self.likelihood.overlaps(source)
         return source, overlap.real - norm / 2, np.sqrt(norm)
 
@@ -103,3 +136,9 @@ class MarginalPosterior:
         values[public_name("time", data)] = source["time"] + data.epoch
         factors = sum(priors[name].ln_density(value) for name, value in values.items() if name in priors)
         return self.prior.ln_constrained_density(source) + factors
+
+
+def _ln_bessel(overlap: np.ndarray) -> np.ndarray:
+    """ln I₀(|z|), the mean of exp Re z over its phase."""
+    size = np.abs(overlap)
+    return size + np.log(i0e(size))

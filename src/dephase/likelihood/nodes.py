@@ -79,7 +79,11 @@ class Reference:
         carrier, envelope = self._on(frequencies)
         norm_weights = projected(self._weights, 7 / 3)
         residual = projected(self._weights * (self._demodulated - self._envelope.conj()), 7 / 6)
-        return Nodes(frequencies, carrier, envelope, norm_weights, norm_weights * envelope.conj() + residual, False)
+        # The rule's own errors at the reference, which matter at an SNR of thousands, are known and taken out.
+        norm_weights *= self.norm / np.sum(norm_weights * np.abs(envelope) ** 2)
+        share = (self.overlap - np.sum(residual * envelope)) / self.norm
+        data_weights = share * norm_weights * envelope.conj() + residual
+        return Nodes(frequencies, carrier, envelope, norm_weights, data_weights, False)
 
     def straying(self, sources: Source) -> np.ndarray:
         """Radians by which the phases of these sources wander from the reference's, up to each frequency of the data.

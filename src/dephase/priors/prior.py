@@ -88,7 +88,11 @@ class Prior:
 
     def fixing(self, values: Mapping[str, float]) -> "Prior":
         """This prior with some parameters fixed."""
-        return Prior(self._entries | {name: float(value) for name, value in values.items()}, self.cosmology)
+        return self.replacing({name: float(value) for name, value in values.items()})
+
+    def replacing(self, entries: Mapping[str, Any]) -> "Prior":
+        """This prior with other distributions for some parameters."""
+        return Prior({**self._entries, **entries}, self.cosmology)
 
     def bounds(self, name: str) -> Range:
         """The lowest and highest value of a parameter, which are equal if it is fixed. For masses see ``masses``."""

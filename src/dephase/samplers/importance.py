@@ -110,7 +110,7 @@ def integrate(
         rounds = [*rounds[-2:], (points, ln_weights)]
         proposal = _improved(proposal, rounds)
         if needed < 4 * count or (count == _LARGEST_ROUND and needed < MOST_DRAWS / 4 and efficiency < 1.3 * previous):
-            found = _frozen(target, proposal, rng, effective_samples, needed, progress)
+            found = draw_until(target, proposal, rng, effective_samples, needed, progress)
             if found.effective_samples >= effective_samples:
                 return found, proposal
             spent += len(found.points)
@@ -130,7 +130,7 @@ def _improved(proposal: Proposal, rounds: Sequence[tuple[np.ndarray, np.ndarray]
     return proposal.refitted(np.vstack(points), pooled([tempered(w, max(600, 0.05 * len(w))) for w in ln_weights]))
 
 
-def _frozen(
+def draw_until(
     target: Target,
     proposal: Proposal,
     rng: np.random.Generator,
@@ -141,7 +141,9 @@ def _frozen(
     """Draws until there are enough effective samples, or three times as many as should have been needed."""
     points, ln_weights, size = [], np.empty(0), 0.0
     while size < effective_samples and len(ln_weights) < 3 * expected + 4096:
-        missing = (effective_samples / size - 1) * len(ln_weights) if size else 0.8 * expected
+        missing = (
+            (effective_samples / size - 1) * len(ln_weights) if size else 0.8 * min(expected, 4 * effective_samples)
+        )
         drawn, _, weights = proposal.draw(
             target, rng.random, 2048 * int(np.clip(missing, 0, min(expected, 2**17)) / 2048 + 1)
         )
