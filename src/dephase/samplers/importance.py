@@ -7,7 +7,7 @@ import numpy as np
 
 from dephase.errors import ComputationError
 from dephase.samplers.mixture import Mixture, fitted
-from dephase.samplers.weights import effective_size, ln_mean, pooled, tempered
+from dephase.samplers.weights import effective_size, ln_mean, normalised, pooled, tempered
 
 #: Points of shape (n, d) -> ln of the density, which may be -inf.
 Target = Callable[[np.ndarray], np.ndarray]
@@ -79,6 +79,11 @@ class Proposal:
         ]
         return Proposal(blocks, self.broad)
 
+    def reaching(self, points: np.ndarray, share: float) -> "Proposal":
+        """With this share of each block's draws about these points."""
+        blocks = [block.reaching(part, share) for block, part in zip(self.blocks, self._split(points), strict=True)]
+        return Proposal(blocks, self.broad)
+
     def _split(self, points: np.ndarray) -> list[np.ndarray]:
         return np.split(points, np.cumsum([block.dimension for block in self.blocks])[:-1], axis=1)
 
@@ -125,9 +130,15 @@ def integrate(
 
 
 def _improved(proposal: Proposal, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> Proposal:
-    """A fit to the latest rounds, each tempered so that no few points decide it."""
-    points, ln_weights = zip(*rounds, strict=True)
-    return proposal.refitted(np.vstack(points), pooled([tempered(w, max(600, 0.05 * len(w))) for w in ln_weights]))
+    """A fit to the latest rounds, each tempered so that no few points decide it.
+
+    A point of outstanding weight is often the only sign of a minor mode, so it gets a component of its own.
+    """
+    points, ln_weights = np.vstack([x for x, _ in rounds]), [w for _, w in rounds]
+    proposal = proposal.refitted(points, pooled([tempered(w, max(600, 0.05 * len(w))) for w in ln_weights]))
+    excess = np.concatenate([normalised(w) * np.sqrt(len(w)) for w in ln_weights])
+    heaviest = np.argsort(-excess)[: min(np.sum(excess > 0.5), 24)]
+    return proposal.reaching(points[heaviest], 0.03 + 0.004 * len(heaviest)) if len(heaviest) else proposal
 
 
 def draw_until(

@@ -57,6 +57,12 @@ class Mixture:
         widths = (1.04, np.sqrt(1 + 6 / np.sqrt(max(self.dimension, 1))))
         return Mixture.blend((0.88, 0.12), [Mixture(self.weights, self.means, self.factors * w) for w in widths])
 
+    def reaching(self, points: np.ndarray, share: float) -> "Mixture":
+        """With copies of the main component at these points, which together take this share."""
+        factors = np.repeat(self.factors[[self.weights.argmax()]], len(points), axis=0)
+        copies = Mixture(np.full(len(points), 1 / len(points)), points, factors)
+        return Mixture.blend((1 - share, share), (self, copies.with_tails()))
+
     @cached_property
     def _quadratic_forms(self) -> tuple[np.ndarray, np.ndarray]:
         """The narrowest component's mean, about which rounding is least harmful, and each one's form about it."""
