@@ -40,15 +40,19 @@ def analyses(session: Session) -> Table:
 def _time_likelihood(name: str) -> list[list[Any]]:
     import numpy as np
 
+    from dephase.analysis.scout import TOLERANCE
     from dephase.likelihood.compressed import CompressedLikelihood
     from dephase.likelihood.full import FullLikelihood
+    from dephase.likelihood.refinement import refined
+    from dephase.likelihood.signal import as_source
 
     space = name.startswith("lisa")
     model, data, prior = _problem(name, {} if space else {"data.trigger_time": 1126259462.0})
     result = dp.run(model, data, prior, effective_samples=300)
     batch = {key: np.resize(column, BATCH) for key, column in result.test.samples.items()}
     some = {key: column[:200] for key, column in batch.items()}
-    likelihood = CompressedLikelihood(model, data, data.injection, result.test.nodes)
+    others = as_source(model, data, {key: column[200:232] for key, column in batch.items()})
+    likelihood, _ = refined(CompressedLikelihood(model, data, data.injection), others, TOLERANCE)
     seconds = cpu_per_call(lambda: likelihood(batch)) / BATCH
     miss = float(max(abs(likelihood(some) - FullLikelihood(model, data)(some))))
     if space:

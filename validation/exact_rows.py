@@ -10,13 +10,37 @@ import dephase as dp
 from dephase.analysis.summary import Check, Summary, Table
 from dephase.study import example_path
 from validation.harness import Row, Validation, reference, within
+from validation.quadrature import gr_evidence
 
 FORMULAS = ("linear", "quadratic", "extended")
+#: ln Z of GR by SNR, where the table has 409.021 and 750.841. The check "rows-grid" computes them again.
+REQUADRATED = {30: 409.224, 40: 751.477}
 EVIDENCES = ("ln_bayes_factor", "ln_evidence_gr", "ln_evidence_test")
 
 
 def rows() -> list[Row]:
-    return [{"exact": row} for row in reference("bayes-factor")["cases"]]
+    """The table's rows, with GR's evidence in the two loudest taken from ``validation.quadrature``."""
+    found = reference("bayes-factor")["cases"]
+    for row in found:
+        if row["snr"] in REQUADRATED:
+            gr = REQUADRATED[row["snr"]]
+            row |= {"ln_evidence_gr": gr, "ln_bayes_factor": row["ln_evidence_test"] - gr}
+    return [{"exact": row} for row in found]
+
+
+def on_a_grid(case: Row) -> Row:
+    return {"grid": gr_evidence(case["snr"]), "run": evidences({"exact": case})["miss"][1] + case["ln_evidence_gr"]}
+
+
+def judge_grid(found: list[Row]) -> Summary:
+    recorded = [row["grid"] - REQUADRATED.get(row["snr"], row["ln_evidence_gr"]) for row in found]
+    checks = [
+        within("The grid less the value that the other checks use", recorded, 0.01),
+        within("The run less the grid", [row["run"] - row["grid"] for row in found], 0.15),
+    ]
+    cells = [[row["snr"], *(f"{row[key]:.3f}" for key in ("ln_evidence_gr", "grid", "run"))] for row in found]
+    table = Table("ln Z of GR at dchi_3 = 0.263", ["SNR", "table", "grid", "run"], cells)
+    return Summary("The table's loudest rows against a grid of LAL's waveforms.", checks, [table])
 
 
 def problem(case: Row) -> tuple[Any, Any, Any]:
@@ -113,5 +137,11 @@ VALIDATIONS = {
         "the same by nested sampling", lambda: [row | {"sampler": "nested"} for row in rows()], evidences, judge_nested
     ),
     "rows-forecast": Validation("the same by every formula of a forecast", rows, prediction, judge_forecasts),
+    "rows-grid": Validation(
+        "GR's evidence in the three loudest by a grid of LAL's waveforms",
+        lambda: reference("bayes-factor")["cases"][-3:],
+        on_a_grid,
+        judge_grid,
+    ),
     "error-bars": Validation("stated errors against 30 seeds, on three of them", seeded_rows, evidences, judge_errors),
 }

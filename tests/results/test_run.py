@@ -40,8 +40,8 @@ def test_an_oversized_request_is_refused_before_computing(data, monkeypatch, cou
 def test_a_stored_result_of_format_version_1_still_loads():
     """The file is the bayes-factor example, cut to 100 samples. The numbers are those printed when it was written."""
     result = dp.load_result(Path(__file__).with_name("version-1.hdf5"))
-    assert result.ln_bayes_factor == pytest.approx(LNB, abs=1e-6)
-    assert result.posterior["dchi_3"].median() == pytest.approx(MED, abs=1e-6)
+    assert result.ln_bayes_factor == pytest.approx(3.0654721, abs=1e-6)
+    assert result.posterior["dchi_3"].median() == pytest.approx(0.3340931, abs=1e-6)
     assert len(result.gr.samples["chirp_mass"]) == 100
     assert result.study["test"] == {"dchi_3": "Uniform(-0.5, 0.5)"}
     assert result.prior.constraints == {"total_mass": (2, 8)}

@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+import dephase as dp
+from dephase.study import example_path
+
+
+def problem(name="bayes-factor", values=()):
+    study = dp.load_study(example_path(name)).with_values(dict(values))
+    return study.model(), study.data(), study.prior()
+
+
+@pytest.mark.parametrize("row", range(17))
+def test_the_papers_source_against_quadrature(shared, row):
+    exact = json.loads((shared / "reference/bayes-factor.json").read_text())["cases"][row]
+    found = dp.forecast(*problem(values={f"injection.{name}": exact[name] for name in ("dchi_3", "snr")}))
+    assert found.fitting_factor == pytest.approx(exact["fitting_factor"], abs=2e-4)
+    assert found.sigma["dchi_3"] == pytest.approx(exact["sigma_dchi_3"], rel=0.01)
+    for name in ("linear", "quadratic", "extended"):
+        assert found.ln_bayes_factor[name] == pytest.approx(exact[name], abs=0.15)
+    assert bool(found.edges) or exact["fitting_factor"] > 0.989
+    # At SNR 40 the table's ln Z of GR is wrong; validation/quadrature.py gives 751.477.
+    gr = 751.477 if exact["snr"] == 40 else exact["ln_evidence_gr"]
+    assert found.ln_bayes_factor["best"] == pytest.approx(exact["ln_evidence_test"] - gr, abs=0.3)
+
+
+def test_the_fitting_factor_is_global_and_falls_steadily():
+    """With one detector the drawn angles cannot matter, so every seed must find the same maximum."""
+    seeds = [dp.forecast(*problem(values={"seed": seed, "injection.dchi_3": 0.43})) for seed in range(20)]
+    assert np.ptp([each.fitting_factor for each in seeds]) < 1e-4
+    sweep = [dp.forecast(*problem(values={"injection.dchi_3": x})).fitting_factor for x in np.arange(-0.3, 0.5, 0.02)]
+    assert max(sweep) <= 1
+    assert np.all(np.diff(sweep[:15]) > -1e-5) and np.all(np.diff(sweep[15:]) < 1e-5)
+
+
+def test_an_exact_degeneracy_is_named_and_the_forecast_goes_on():
+    values = {"test.dchi_0": "Uniform(-0.1, 0.1)", "test.ppe_minus5": "Uniform(-0.001, 0.001)"}
+    found = dp.forecast(*problem(values=values))
+    assert any({"dchi_0", "ppe_minus5"} <= set(group) for group in found.degeneracies)
+    assert found.sigma["dchi_0"] == np.inf > found.sigma_with_prior["dchi_0"]
+    assert np.isfinite(found.ln_bayes_factor["best"])
+
+
+@pytest.mark.parametrize("values", [{}, {"injection.snr": 100, "injection.dchi_3": 0.45}], ids=["near", "remote"])
+def test_a_network_against_the_run(values):
+    arguments = problem("network", values | {"data.noise": "zero"})
+    assert dp.forecast(*arguments).ln_bayes_factor["best"] == pytest.approx(dp.run(*arguments).ln_bayes_factor, abs=0.5)
+
+
+@pytest.mark.parametrize("test", ["generation", "propagation"])
+def test_lisa_components_against_a_long_mcmc(shared, test):
+    exact = json.loads((shared / "reference/lisa-pca.json").read_text())[test]["gr_injection"]
+    np.testing.assert_allclose(dp.forecast(*problem(f"lisa-{test}")).pca_std, exact["pca_std"], rtol=0.3)
+
+
+def test_angles_outside_the_prior_are_refused():
+    with pytest.raises(dp.InputError, match="injected ra inside its prior"):
+        dp.forecast(*problem("network", {"injection.ra": 1.0, "prior.ra": "Uniform(4, 5)"}))
