@@ -58,6 +58,13 @@ def test_the_merger_arrives_after_the_light_travel_time_from_the_barycentre():
     assert -499 - 150 < times[power.argmax()] < -499 + 30
 
 
+def test_the_foreground_is_near_lisabetas():
+    """Its fit is another one, which raises the PSD of A by these shares in one year."""
+    f = np.geomspace(2e-4, 5e-3, 7)[:5]
+    excess = LISA(foreground=True).psd(f)[0] / LISA().psd(f)[0] - 1
+    np.testing.assert_allclose(excess, [0.1124, 0.543, 1.904, 4.713, 7.458], rtol=0.15)
+
+
 def test_foreground_phase_and_taiji_change_the_snr():
     def snr(instrument):
         return inject(IMRPhenomD(), SOURCE, instrument).injection["snr"]

@@ -20,7 +20,7 @@ from dephase.likelihood.nodes import Reference
 from dephase.likelihood.refinement import Comparison, refined
 from dephase.likelihood.signal import as_parameters, as_source, take
 from dephase.priors import Prior
-from dephase.samplers.importance import MOST_DRAWS, Proposal, draw_until, integrate
+from dephase.samplers.importance import MOST_DRAWS, Proposal, best_effort, draw_until, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
 from dephase.samplers.weights import normalised
@@ -157,7 +157,7 @@ class _Job:
             return replace(start, trial=nested_sampling(exact, Proposal.of(*posterior.broad), rng, live, tell))
         if posterior.part == "far":
             # Noise strews it with slight peaks, which no proposal can follow. Its error says how far the draws went.
-            return replace(start, trial=draw_until(exact, start.proposal, rng, size, _FAR_DRAWS // 3, tell))
+            return replace(start, trial=best_effort(exact, start.proposal, rng, size, _FAR_DRAWS, tell))
         integral, proposal = integrate(smooth, start.proposal, rng, size, tell, start.trial)
         if not posterior.angles.integrates_phase:
             # A phase that is not free slices the posterior into sheets, too many and too thin to adapt to.

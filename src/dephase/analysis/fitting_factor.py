@@ -20,7 +20,7 @@ from dephase.samplers.lattice import Lattice
 from dephase.samplers.weights import normalised, tempered
 
 _POINTS = 512
-_SETTLED = 0.003  # nats
+_SETTLED = 0.003  # nats, or less for a quiet signal, whose match a nat changes more
 _DAMPINGS = 10.0 ** np.arange(-1, 4)
 
 
@@ -66,7 +66,7 @@ def _cooled(cubature: Cubature) -> dict[str, Array]:
         values = ln_likelihood(found)
         if values.max() > ln_best:
             best, ln_best = take(found.source, values.argmax()), values.max()
-        if ln_best - np.sort(values)[-_POINTS // 50] < 3 * _SETTLED:
+        if ln_best - np.sort(values)[-_POINTS // 50] < 3 * _SETTLED * min(1, ln_best / 200):
             break
         beta *= 4
         proposal = proposal.refitted(points, tempered(ln_weights + (beta - 1) * (values - ln_best), _POINTS / 6), 4)

@@ -30,7 +30,9 @@ def summarise_forecast(forecast: "Forecast") -> Summary:
         checks.append(Check(False, text))
     else:
         checks.append(Check(True, "The best GR fit lies inside the prior."))
-    checks += [Check(False, f"The data cannot separate {', '.join(names)}.") for names in forecast.degeneracies]
+    for group in forecast.degeneracies:
+        harmless = set(group).isdisjoint(forecast.deviations)
+        checks.append(Check(None if harmless else False, f"The data cannot separate {', '.join(group)}."))
     methods: dict[str, list[str]] = {}
     for method, sentences in forecast.caveats.items():
         for sentence in sentences:

@@ -102,8 +102,8 @@ class LISA:
         acceleration *= (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)
         michelson = 2 * ((2 + np.cos(x)) * metrology + (6 + 4 * np.cos(x) + 2 * np.cos(2 * x)) * acceleration)
         if self.foreground:
-            # The strain spectrum times the low-frequency sky average of the response of A or E.
-            michelson += 0.9 * x**2 * self._galactic_strain(f)
+            # The fit adds to the sensitivity of A and E together, whose low-frequency sky-averaged response is 1.8 x².
+            michelson += 1.8 * x**2 * self._galactic_strain(f)
         return np.array([michelson, michelson, 2 * (metrology + 4 * np.sin(x / 2) ** 2 * acceleration)])
 
     def tdi_factors(self, f: np.ndarray) -> np.ndarray:

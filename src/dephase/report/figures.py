@@ -27,7 +27,9 @@ def label(name: str, unit: bool = True) -> str:
     if name not in PARAMETERS:
         return plain(name)
     row = PARAMETERS[name]
-    return f"${row.label}$" + (f" [{row.unit.replace('M_sun', 'M☉')}]" if unit and row.unit else "")
+    # For \mathcal, matplotlib tries to open anything named "cal" in the working folder as a font.
+    symbol = row.label.replace(r"\mathcal{M}", "ℳ")
+    return f"${symbol}$" + (f" [{row.unit.replace('M_sun', 'M☉')}]" if unit and row.unit else "")
 
 
 def new_figure(rows: int = 1, columns: int = 1, *, width: float = 7.0, height: float = 4.0, **options: Any) -> Any:

@@ -13,6 +13,7 @@ from dephase.samplers.weights import effective_size, ln_mean, normalised, pooled
 Target = Callable[[np.ndarray], np.ndarray]
 #: A shape -> uniform numbers, such as a Generator's ``random``.
 Uniforms = Callable[[tuple[int, int]], np.ndarray]
+Progress = Callable[[str], None]
 
 DEFENSIVE_SHARE = 0.04
 MOST_DRAWS = 4_000_000
@@ -93,7 +94,7 @@ def integrate(
     proposal: Proposal,
     rng: np.random.Generator,
     effective_samples: float,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
     trial: Integral | None = None,
 ) -> tuple[Integral, Proposal]:
     """Improve the proposal while that pays, then freeze it and draw until there are enough effective samples.
@@ -129,6 +130,19 @@ def integrate(
     )
 
 
+def best_effort(
+    target: Target, start: Proposal, rng: np.random.Generator, effective_samples: float, draws: int, progress: Progress
+) -> Integral:
+    """As ``integrate``, for a target that no proposal may follow: after about this many draws it returns what it has."""
+    proposal, rounds, count = start, [], 4096
+    while 8 * count < draws:
+        rounds.append(proposal.draw(target, rng.random, count)[::2])
+        proposal, count = _improved(proposal, rounds[-4:]), 2 * count if len(rounds) % 2 else count
+        if effective_size(rounds[-1][1]) > effective_samples / 4:
+            break
+    return draw_until(target, proposal, rng, effective_samples, draws / 3, progress)
+
+
 def _improved(proposal: Proposal, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> Proposal:
     """A fit to the latest rounds, each tempered so that no few points decide it.
 
@@ -147,7 +161,7 @@ def draw_until(
     rng: np.random.Generator,
     effective_samples: float,
     expected: float,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Integral:
     """Draws until there are enough effective samples, or three times as many as should have been needed."""
     points, ln_weights, size = [], np.empty(0), 0.0

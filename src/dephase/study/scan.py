@@ -48,8 +48,10 @@ class Scan:
         if np.isfinite(misses := abs(best - self.column("exact"))).any():
             worst = float(np.nanmax(misses))
             checks.append(Check(worst < 0.5, f"The best prediction is within {worst:.2f} of every exact ln B."))
-        if edged := [str(row["value"]) for row in self.rows if row.get("edges")]:
-            text = f"The best GR fit lies on a prior edge at {', '.join(edged)}. Only `best` allows for that."
+        if edged := sum(bool(row.get("edges")) for row in self.rows):
+            text = (
+                f"The best GR fit lies on a prior edge for {edged} of {len(self.rows)} values; only best allows for it."
+            )
             checks.append(Check(None, text))
         names = [name for name in _SHOWN if any(name in row for row in self.rows)]
         cells = [[row["value"], *(row.get(name) for name in names)] for row in self.rows]
