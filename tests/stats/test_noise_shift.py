@@ -10,7 +10,8 @@ from dephase.stats.noise_shift import RAREST, Cloud, scatter
 def linear_clouds(deviations, distance):
     """Three GR parameters and some deviations, with no prior in the way."""
     axes = np.eye(3 + deviations)
-    return Cloud(0 * axes[0], axes, np.ones(len(axes))), Cloud(-distance * axes[3], axes[:3], np.ones(3))
+    test = Cloud(0 * axes[0], axes, np.ones(len(axes)), np.zeros(len(axes)))
+    return test, Cloud(-distance * axes[3], axes[:3], np.ones(3), np.zeros(3))
 
 
 @given(st.integers(1, 8), st.floats(0, 20))

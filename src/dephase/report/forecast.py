@@ -29,7 +29,8 @@ def forecast_page(
     title: str = "Forecast",
 ) -> Page:
     """The predicted posteriors, and ln B by each method and in noise."""
-    test, gr = forecast.test_nodes, forecast.gr_nodes
+    test = forecast.test_nodes
+    gr = {name: values for name, values in forecast.gr_nodes.items() if name not in forecast.deviations}
     shown = ("chirp_mass", "mass_ratio", "chi_eff", *(forecast.deviations if len(forecast.deviations) <= 2 else ()))
     caption = "ln B by each method." + (" Bars hold 90% of noise realisations." if detection else "")
     sections = [
@@ -60,7 +61,7 @@ def forecast_page(
 
 def _methods_figure(forecast: Forecast, detection: "Detection | None") -> Figure:
     figure, panel = new_figure(height=2.9 if detection else 2.2)
-    figure.subplots_adjust(left=0.25)
+    panel.set_position(panel.get_position().shrunk(0.85, 1).anchored("E", panel.get_position()))
     rows = list(METHODS.values())
     panel.plot([forecast.ln_bayes_factor[method] for method in METHODS], range(len(rows)), "o")
     if detection:

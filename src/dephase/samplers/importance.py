@@ -133,7 +133,7 @@ def integrate(
 def best_effort(
     target: Target, start: Proposal, rng: np.random.Generator, effective_samples: float, draws: int, progress: Progress
 ) -> Integral:
-    """As ``integrate``, for a target that no proposal may follow: after about this many draws it returns what it has."""
+    """As ``integrate``, for a target that no proposal may follow: after about this many draws it stops."""
     proposal, rounds, count = start, [], 4096
     while 8 * count < draws:
         rounds.append(proposal.draw(target, rng.random, count)[::2])

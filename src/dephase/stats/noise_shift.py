@@ -5,7 +5,7 @@ Noise n multiplies the likelihood by exp(n·y), where y is a whitened waveform, 
     ln B(n) = ln B(0) + K_test(n) - K_GR(n),        K(n) = ln E[exp(n·y)] over the noise-free posterior.
 
 Along each principal axis of y the likelihood is a unit Gaussian and the prior leaves a range of it. K is a sum over
-axes of that of a cut Gaussian with the posterior's mean and width. Without cuts this gives
+axes of that of a cut Gaussian with the posterior's width and skewness. Without cuts this gives
 ln B(n) - ln B(0) = χ²_k/2 + r x for k deviations at a distance r from GR, with x one of the k unit normals.
 """
 
@@ -24,11 +24,12 @@ _NOISE = np.linspace(-16, 16, 161)
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """A posterior in the space of whitened waveforms: its mean, and its principal axes (rows) with their widths."""
+    """A posterior in the space of whitened waveforms: its mean, and its principal axes (rows) with their shapes."""
 
     mean: np.ndarray
     axes: np.ndarray
     widths: np.ndarray
+    skews: np.ndarray
 
     @classmethod
     def of(cls, points: np.ndarray, weights: np.ndarray) -> "Cloud":
@@ -39,14 +40,15 @@ class Cloud:
         kept = variances > 1e-3
         # A variance within the points' own error of 1 counts as uncut: a cut that is not there would clip the tails.
         uncut = variances > 1 - 1.3 * np.sqrt(2 * np.sum(variances > 0.5) / effective_size(weights))
-        return cls(mean, axes.T[kept], np.sqrt(np.where(uncut, 1.0, variances)[kept]))
+        scores = np.clip((points - mean) @ axes[:, kept] / np.sqrt(variances[kept]), -5, 5)
+        return cls(mean, axes.T[kept], np.sqrt(np.where(uncut, 1.0, variances)[kept]), weights @ scores**3)
 
     def ln_moment(self, noise: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """K(n) for noise given by its components, shape (draws, m), along the m rows of an orthonormal basis."""
         total = noise @ (basis @ self.mean)
-        for axis, width in zip(self.axes, self.widths, strict=True):
+        for axis, width, skew in zip(self.axes, self.widths, self.skews, strict=True):
             along = noise @ (basis @ axis)
-            total += along**2 / 2 if width == 1 else np.interp(along, _NOISE, _cut_gaussian(axis @ self.mean, width))
+            total += along**2 / 2 if width == 1 else np.interp(along, _NOISE, _cut_gaussian(width, skew))
         return total
 
     def covariance(self, basis: np.ndarray) -> np.ndarray:
@@ -90,10 +92,10 @@ def scatter(ln_bayes_factor: float, test: Cloud, gr: Cloud) -> Scatter:
     return Scatter(ln_bayes_factor + test.ln_moment(noise, basis) - gr.ln_moment(noise, basis), weights)
 
 
-def _cut_gaussian(mean: float, width: float) -> np.ndarray:
-    """ln E[exp(n (y - mean))] at each n of _NOISE, for the cut unit Gaussian that best has this mean and width."""
-    lows, highs, means, widths = _cuts()
-    best = np.argmin((means - np.clip(mean, -3, 3)) ** 2 + 25 * (widths - width) ** 2)
+def _cut_gaussian(width: float, skew: float) -> np.ndarray:
+    """ln E[exp(n (y - mean))] at each n of _NOISE, for the cut unit Gaussian that best has this shape."""
+    lows, highs, widths, skews = _cuts()
+    best = np.argmin((skews - skew) ** 2 + 25 * (widths - width) ** 2)
     y = lows[best] + (highs[best] - lows[best]) * (np.arange(64) + 0.5) / 64
     shares = normalised_weights(np.exp(-(y**2) / 2), y.size)
     y -= shares @ y
@@ -103,10 +105,11 @@ def _cut_gaussian(mean: float, width: float) -> np.ndarray:
 
 @cache
 def _cuts() -> tuple[np.ndarray, ...]:
-    """Ends, means and widths of a unit Gaussian cut to every range on a grid."""
+    """Ends, widths and skewnesses of a unit Gaussian cut to every range on a grid."""
     edges = np.linspace(-6, 6, 121)
     y = np.linspace(-6, 6, 1200, endpoint=False).reshape(120, 10) + 0.005
-    sums = [np.append(0, np.cumsum((y**n * np.exp(-(y**2) / 2)).sum(axis=1))) for n in range(3)]
+    sums = [np.append(0, np.cumsum((y**n * np.exp(-(y**2) / 2)).sum(axis=1))) for n in range(4)]
     low, high = np.triu_indices(edges.size, 1)
-    mass, first, second = (total[high] - total[low] for total in sums)
-    return edges[low], edges[high], first / mass, np.sqrt(abs(second / mass - (first / mass) ** 2))
+    mean, second, third = ((total[high] - total[low]) / (sums[0][high] - sums[0][low]) for total in sums[1:])
+    widths = np.sqrt(abs(second - mean**2))
+    return edges[low], edges[high], widths, (third - 3 * mean * second + 2 * mean**3) / widths**3
