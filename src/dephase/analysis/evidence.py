@@ -1,7 +1,7 @@
 """Exact evidences and posteriors: find the signal, compress about it, integrate, and check against the full grid."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,14 +20,13 @@ from dephase.likelihood.nodes import Reference
 from dephase.likelihood.refinement import Comparison, refined
 from dephase.likelihood.signal import as_parameters, as_source, take
 from dephase.priors import Prior
-from dephase.samplers.importance import MOST_DRAWS, Proposal, best_effort, draw_until, integrate
+from dephase.samplers.importance import MOST_DRAWS, Progress, Proposal, best_effort, draw_until, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
-from dephase.samplers.weights import normalised
+from dephase.samplers.weights import normalised, resampled
 from dephase.waveforms.model import Model
 
 Hypothesis = tuple[str, ...]
-Tell = Callable[[str], None]
 SAMPLERS = ("importance", "nested")
 MOST_EFFECTIVE_SAMPLES = 100_000
 _THREADS = min(os.cpu_count() or 1, 8)  # a round seldom has more chunks than this
@@ -47,7 +46,7 @@ def infer(
     sampler: str = "importance",
     effective_samples: int = 2000,
     threads: int | None = None,
-    progress: Tell | None = None,
+    progress: Progress | None = None,
 ) -> dict[Hypothesis, Inference]:
     """The evidence and posterior of each hypothesis, a tuple of free deviations. The numbers ignore ``threads``."""
     if sampler not in SAMPLERS:
@@ -89,13 +88,13 @@ class _Job:
     pool: Executor
     sampler: str
     effective_samples: int
-    progress: Tell
+    progress: Progress
     calls: int = 0
     reference: Reference | None = None
     learnt: tuple[Mixture, float] | None = None
 
     def solve(self, names: Hypothesis, prior: Prior, rng: np.random.Generator) -> Inference:
-        """One hypothesis, as the sum of its parts."""
+        """One hypothesis."""
 
         def tell(text: str) -> None:
             self.progress(f"{'+'.join(names) if 0 < len(names) < 4 else 'test' if names else 'GR'}: {text}")
@@ -107,6 +106,13 @@ class _Job:
         sizes = np.clip(2 * expected * self.effective_samples, 30, self.effective_samples)
         parts = [self._settled(start, size, rng, tell) for start, size in zip(starts, sizes, strict=True)]
 
+        found = self._joined(names, parts, rng)
+        if self.learnt is None and starts[0].posterior.likelihood.reference is self.reference:
+            self.learnt = parts[0][0].proposal.blocks[0], found.max_ln_likelihood
+        return found
+
+    def _joined(self, names: Hypothesis, parts: list[tuple[Start, Comparison]], rng: np.random.Generator) -> Inference:
+        """The sum of the parts' integrals, with samples from each in proportion."""
         ln_values = np.array([part.trial.ln_value + comparison.offset for part, comparison in parts])
         ln_evidence, shares = float(np.logaddexp.reduce(ln_values)), normalised(ln_values)
         size = float(1 / np.sum(shares**2 / [part.trial.effective_samples for part, _ in parts]))
@@ -115,15 +121,13 @@ class _Job:
         errors = [np.hypot(part.trial.ln_error, comparison.offset_error) for part, comparison in parts]
         tables = []
         for (part, comparison), count in zip(parts, rng.multinomial(int(size), shares), strict=True):
-            if count:
-                source, ln_likelihood, snr = part.posterior.samples(part.trial, count, rng)
+            points = part.trial.points[resampled(part.trial.ln_weights, count, rng.random())]
+            for first in range(0, count, _CHUNK):
+                source, ln_likelihood, snr = part.posterior.restored(points[first : first + _CHUNK], rng)
                 columns = {"snr": snr, "log_likelihood": ln_likelihood + comparison.offset}
                 tables.append(as_parameters(self.data, source) | columns)
         unused, order = set(self.model.deviations) - set(names), rng.permutation(int(size))
         samples = {name: np.concatenate([t[name] for t in tables])[order] for name in tables[0] if name not in unused}
-        main, best = parts[0][0], float(samples["log_likelihood"].max())
-        if self.learnt is None and main.posterior.likelihood.reference is self.reference:
-            self.learnt = main.proposal.blocks[0], best
         return Inference(
             deviations=names,
             ln_evidence=ln_evidence,
@@ -132,13 +136,13 @@ class _Job:
             samples=samples,
             sampler=self.sampler,
             information=float(samples["log_likelihood"].mean() - ln_evidence),
-            max_ln_likelihood=best,
+            max_ln_likelihood=float(samples["log_likelihood"].max()),
             likelihood_calls=self.calls,
             nodes=max(part.posterior.likelihood.nodes for part, _ in parts),
             compression_error=max(comparison.error for _, comparison in parts),
         )
 
-    def _settled(self, start: Start, size: float, rng: np.random.Generator, tell: Tell) -> tuple[Start, Comparison]:
+    def _settled(self, start: Start, size: float, rng: np.random.Generator, tell: Progress) -> tuple[Start, Comparison]:
         """The finished integral, on more and more nodes until its likelihood passes the check."""
         while True:
             start = self._integrated(start, size, rng, tell)
@@ -149,7 +153,7 @@ class _Job:
                 return start, comparison
             start = replace(start, posterior=start.posterior.on(better))
 
-    def _integrated(self, start: Start, size: float, rng: np.random.Generator, tell: Tell) -> Start:
+    def _integrated(self, start: Start, size: float, rng: np.random.Generator, tell: Progress) -> Start:
         posterior = start.posterior
         smooth, exact = (partial(self._density, each) for each in (posterior.evaluate, posterior.with_phase_prior))
         if self.sampler == "nested":

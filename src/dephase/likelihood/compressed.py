@@ -38,7 +38,7 @@ class CompressedLikelihood:
             reference = Reference(model, data, as_source(model, data, reference))
         self.model, self.data, self.reference, self._kernel = model, data, reference, kernel
         self.rule = rule = reference.nodes(-(-nodes // kernel.BLOCK) * kernel.BLOCK, straying)
-        self.nodes = len(rule.frequencies)
+        self.nodes, self.placed = len(rule.frequencies), straying is not None
         padding = ((0, 0), (0, -self.nodes % kernel.BLOCK))
         places = [np.pad(row, padding, "edge") for row in np.broadcast_arrays(rule.frequencies, rule.carrier)]
         weights = [np.pad(row, padding) for row in (rule.data_weights.real, rule.data_weights.imag, rule.norm_weights)]

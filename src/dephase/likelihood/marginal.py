@@ -122,10 +122,14 @@ class MarginalPosterior:
     def samples(
         self, integral: Integral, count: int, rng: np.random.Generator
     ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """Equal-weight sources in random order, with the phase restored, and their ln L and optimal SNR."""
-        found = self.evaluate(integral.points[rng.permutation(resampled(integral.ln_weights, count, rng.random()))])
+        """``restored`` for some equal-weight points in random order."""
+        return self.restored(integral.points[rng.permutation(resampled(integral.ln_weights, count, rng.random()))], rng)
+
+    def restored(self, z: np.ndarray, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Whole sources at these coordinates, with a phase drawn for each, and their ln L and optimal SNR."""
+        found = self.evaluate(z)
         source = self.angles.restored(found.source, found.overlap, rng)
-        source = {name: np.full(count, value) for name, value in source.items()}
+        source = {name: np.full(len(z), value) for name, value in source.items()}
         overlap, norm = self.likelihood.overlaps(source)
         return source, overlap.real - norm / 2, np.sqrt(norm)
 

@@ -28,13 +28,15 @@ def refined(
     """
     model, data, reference = likelihood.model, likelihood.data, likelihood.reference
     overlap, norm = FullLikelihood(model, data).overlaps(sources)
-    full, nodes = overlap.real - norm / 2, likelihood.nodes
+    full = overlap.real - norm / 2
     first = latest = _compared(likelihood, sources, full)
     while latest.error > tolerance:
         if likelihood.rule.exact:
             raise ComputationError(f"ln L is not reproducible to {tolerance} nats even on the full grid")
+        # Nodes move without growing in number only once, so that checks on other sources cannot go round in circles.
+        nodes = 3 * likelihood.nodes // 2 if likelihood.placed else likelihood.nodes
         likelihood = CompressedLikelihood(model, data, reference, nodes, reference.straying(sources))
-        latest, nodes = _compared(likelihood, sources, full), 3 * likelihood.nodes // 2
+        latest = _compared(likelihood, sources, full)
     return likelihood, first
 
 

@@ -166,12 +166,9 @@ def draw_until(
     """Draws until there are enough effective samples, or three times as many as should have been needed."""
     points, ln_weights, size = [], np.empty(0), 0.0
     while size < effective_samples and len(ln_weights) < 3 * expected + 4096:
-        missing = (
-            (effective_samples / size - 1) * len(ln_weights) if size else 0.8 * min(expected, 4 * effective_samples)
-        )
-        drawn, _, weights = proposal.draw(
-            target, rng.random, 2048 * int(np.clip(missing, 0, min(expected, 2**17)) / 2048 + 1)
-        )
+        missing = (effective_samples / size - 1) * len(ln_weights) if size else min(0.8 * expected, 4096)
+        count = 2048 * int(min(missing, expected, _LARGEST_ROUND) / 2048 + 1)
+        drawn, _, weights = proposal.draw(target, rng.random, count)
         points.append(drawn)
         ln_weights = np.concatenate([ln_weights, weights])
         size = effective_size(ln_weights)
