@@ -11,13 +11,17 @@ from dephase.analysis.forecast import Forecast, forecast
 from dephase.analysis.summary import Check, Summary, Table
 from dephase.detectors.data import Data
 from dephase.errors import InputError
+from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.full import FullLikelihood
+from dephase.likelihood.signal import as_source, take
 from dephase.priors import Prior
+from dephase.samplers.weights import resampled
 from dephase.stats.noise_shift import RAREST, Cloud, Scatter, scatter
 from dephase.stats.summary import quantiles
 from dephase.waveforms.model import Model
 
 _BANDS = 48
+_AVERAGED = 400  # waveforms, whose own scatter then adds about 0.05 to a squared distance
 #: The search for the SNR needed stays in this range. Below it the signal itself would not be found.
 _SNR_RANGE = (6.0, 1e5)
 
@@ -131,11 +135,18 @@ def noise_scatter(model: Model, data: Data, predicted: Forecast) -> Scatter:
     """The distribution of ln B over noise, from a forecast's nodes; stats.noise_shift derives it."""
     whitened = _whitener(model, data, predicted.injection)
     test, gr = (Cloud.of(whitened(nodes), nodes["weight"]) for nodes in (predicted.test_nodes, predicted.gr_nodes))
-    # Phase differences overstate a distance once they near a radian, and the fitting factor knows the true one.
-    true, apparent = predicted.snr**2 * (1 - predicted.fitting_factor**2), np.sum(whitened(predicted.best_gr) ** 2)
+    # Phase differences overstate a distance once they near a radian. The mean waveforms give the true one.
+    apart = _mean_signal(model, data, predicted.test_nodes) - _mean_signal(model, data, predicted.gr_nodes)
+    true, apparent = np.sum(apart**2), np.sum((test.mean - gr.mean) ** 2)
     shrink = min(np.sqrt((1 + true) / (1 + apparent)), 1)
     test, gr = (replace(cloud, mean=shrink * cloud.mean) for cloud in (test, gr))
     return scatter(predicted.ln_bayes_factor["best"], test, gr)
+
+
+def _mean_signal(model: Model, data: Data, nodes: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The whitened signal, averaged over a posterior."""
+    rows = resampled(np.log(nodes["weight"]), _AVERAGED)
+    return Whitened(model, data).signal(take(as_source(model, data, nodes), rows)).mean(axis=0)
 
 
 def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Callable[[Mapping[str, Any]], np.ndarray]:
