@@ -160,7 +160,6 @@ class _Job:
             live = max(1500, int(size) // 2)
             return replace(start, trial=nested_sampling(exact, Proposal.of(*posterior.broad), rng, live, tell))
         if posterior.part == "far":
-            # Noise strews it with slight peaks, which no proposal can follow. Its error says how far the draws went.
             return replace(start, trial=best_effort(exact, start.proposal, rng, size, _FAR_DRAWS, tell))
         integral, proposal = integrate(smooth, start.proposal, rng, size, tell, start.trial)
         if not posterior.angles.integrates_phase:

@@ -1,7 +1,7 @@
 """Adaptive importance sampling of an unnormalised density, with a Gaussian mixture for each block of coordinates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -133,14 +133,25 @@ def integrate(
 def best_effort(
     target: Target, start: Proposal, rng: np.random.Generator, effective_samples: float, draws: int, progress: Progress
 ) -> Integral:
-    """As ``integrate``, for a target that no proposal may follow: after about this many draws it stops."""
+    """As ``integrate``, for a target strewn with slight peaks that no proposal can follow.
+
+    An estimate takes up to ``draws``, and is tried again if it has under a hundred effective samples. Unseen peaks do
+    not show in its own scatter, so its error includes its distance from the mean of every draw made.
+    """
     proposal, rounds, count = start, [], 4096
     while 8 * count < draws:
         rounds.append(proposal.draw(target, rng.random, count)[::2])
         proposal, count = _improved(proposal, rounds[-4:]), 2 * count if len(rounds) % 2 else count
         if effective_size(rounds[-1][1]) > effective_samples / 4:
             break
-    return draw_until(target, proposal, rng, effective_samples, draws / 3, progress)
+    for _ in range(5):
+        found = draw_until(target, proposal, rng, effective_samples, draws / 3, progress)
+        rounds.append((found.points, found.ln_weights))
+        if found.effective_samples >= min(100, effective_samples):
+            break
+        proposal = _improved(proposal, rounds[-3:])
+    overall = ln_mean(np.concatenate([ln_weights for _, ln_weights in rounds]))
+    return replace(found, ln_error=float(np.hypot(found.ln_error, overall - found.ln_value)))
 
 
 def _improved(proposal: Proposal, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> Proposal:
