@@ -1,8 +1,9 @@
 """The long checks of dephase's calibration. Each is a campaign, so the same command resumes or extends it.
 
-    python validation/calibration.py [ground] [lisa] [wrong] [nested] [--injections N] [--out DIR]
+    python validation/calibration.py [ground] [near] [lisa] [wrong] [nested] [--injections N] [--out DIR]
 
-ground   P-P test of 200 IMRPhenomD injections in two detectors
+ground   P-P test of 200 IMRPhenomD injections in two detectors, a fifth of them too faint to detect
+near     the same with 200 other injections, three times nearer
 lisa     P-P test of 100 LISA injections
 wrong    the first 100 of `ground` with a PSD four times too small in the likelihood, which must fail its P-P test
 nested   20 injections near SNR 10, whose default evidences must agree with those of nested sampling
@@ -43,8 +44,8 @@ class Overconfident(Study):
         return replace(right, psd=right.psd / 4)
 
 
-def pp_check(run: Runner, study: str, wrong: bool = False) -> tuple[dict[str, Any], Any]:
-    found = run(study, ["campaign.injections=100"], Overconfident) if wrong else run(study)
+def pp_check(run: Runner, study: str, changes: Any = (), wrong: bool = False) -> tuple[dict[str, Any], Any]:
+    found = run(study, changes, Overconfident if wrong else Study)
     if found.calibration is None:
         return {"passed": False, "failed": found.failed}, None
     # The control must fail through its ranks; any other check must also have lost no injection.
@@ -80,8 +81,11 @@ def nested_check(run: Runner) -> tuple[dict[str, Any], Any]:
 
 CHECKS: dict[str, Callable[[Runner], tuple[dict[str, Any], Any]]] = {
     "ground": partial(pp_check, study="pp-ground"),
+    "near": partial(
+        pp_check, study="pp-ground", changes=["seed=21", "prior.luminosity_distance=PowerLaw(2, 100, 500)"]
+    ),
     "lisa": partial(pp_check, study="pp-lisa"),
-    "wrong": partial(pp_check, study="pp-ground", wrong=True),
+    "wrong": partial(pp_check, study="pp-ground", changes=["campaign.injections=100"], wrong=True),
     "nested": nested_check,
 }
 

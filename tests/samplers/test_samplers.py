@@ -10,7 +10,7 @@ from dephase.errors import ComputationError
 from dephase.samplers.annealing import anneal
 from dephase.samplers.importance import Proposal, integrate
 from dephase.samplers.lattice import Lattice
-from dephase.samplers.mixture import Mixture
+from dephase.samplers.mixture import Mixture, fitted
 from dephase.samplers.nested import nested_sampling
 from dephase.samplers.truncated import truncated_normal
 from dephase.samplers.weights import normalised
@@ -83,3 +83,11 @@ def test_truncated_normal_is_scipys(z, mean, scale):
 def test_the_lattice_beats_random_points():
     unit = Lattice()((4096, 5))
     assert np.prod(0.5 + unit, axis=1).mean() == pytest.approx(1, abs=2e-3)
+
+
+def test_a_few_repeated_points_far_from_the_rest_can_be_fitted():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        x = rng.standard_normal((20_000, 6))
+        x[:12] = 1e3 * rng.standard_normal(6) + 1e-9 * x[:12]
+        assert np.isfinite(fitted(x, np.zeros(len(x))).ln_density(x)).all()

@@ -110,7 +110,9 @@ def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Mixtu
         moments = moments[masses * size >= min(dimension + 2, masses.max() * size)]
         masses = moments[:, -1, -1]
         means = moments[:, -1, :-1] / masses[:, None]
-        covariances = moments[:, :-1, :-1] / masses[:, None, None] - means[:, :, None] * means[:, None]
+        # A narrow component far from the centre loses its variance to rounding, which the margin makes up for.
+        squares = moments[:, :-1, :-1] / masses[:, None, None] * (1 + 1e-11 * np.eye(dimension))
+        covariances = squares - means[:, :, None] * means[:, None]
         # A covariance from few points is too small, and nearly singular in some direction.
         doubt = (dimension / (masses * size))[:, None, None]
         covariances = covariances * (1 + doubt + 1e-2 * doubt**2 * np.eye(dimension)) + 1e-13 * np.eye(dimension)
