@@ -145,7 +145,7 @@ def scaling(session: Session) -> Table:
     longer = session.warm("run", PAPER, "--set", f"data.minimum_frequency={30 * 10 ** (-3 / 8):.3f}")
     rows = [compared("bayes-factor, then a signal ten times longer", base, longer, "cpu")]
     if len(os.sched_getaffinity(0)) > 1:
-        injections = 100 if session.full else 10
+        injections = 200 if session.full else 60
         jobs = {
             "lisa-generation": ["run", EXAMPLES / "lisa-generation.toml"],
             f"a campaign of {injections}": [

@@ -45,7 +45,8 @@ class Session:
         """Run ``dephase ARGUMENTS --json``, report included."""
         print("dephase", *arguments[:6], file=sys.stderr, flush=True)
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        words = [sys.executable, "-m", "dephase", *map(str, arguments), "--json", "--out", str(folder / "out")]
+        options = [] if "--help" in arguments else ["--json", "--out", str(folder / "out")]
+        words = [sys.executable, "-m", "dephase", *map(str, arguments), *options]
         if cores:
             words = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores])), *words]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache or self.cache)}
