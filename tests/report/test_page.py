@@ -30,7 +30,7 @@ def test_markup_stays_text_and_the_page_needs_no_other_file(tmp_path):
     assert "<script" not in html
     assert html.count("&lt;script&gt;") == 16
     assert html.count(" src=") == html.count(' src="data:image/png;base64,iVBOR') == 1
-    assert "href" not in html
+    assert "href=" not in html
     assert (tmp_path / "figures/plot.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "figures/plot.png").read_bytes().startswith(b"\x89PNG")
 

@@ -49,7 +49,16 @@ def best_fit(cubature: Cubature, reference: Reference, whitened: Whitened) -> Be
         source, ln_likelihood = max((held, ln_held), _matched(full, moved), key=lambda pair: pair[1])
         fisher = Fisher.at(whitened, prior, source)
     match = min(1.0, float(np.sqrt(2 * ln_likelihood / reference.norm)))
+    if _holds(prior, reference):
+        source, match, edges = dict(reference.source), 1.0, _edges(cubature, reference.source)
     return BestFit(source, match, edges, ln_likelihood - ln_held, fisher)
+
+
+def _holds(prior: Prior, reference: Reference) -> bool:
+    """Whether the signal itself lies in the prior, and is therefore its own best fit."""
+    values = as_parameters(reference.data, reference.source)
+    fixed = all(np.isclose(values[name], value, rtol=1e-12, atol=0) for name, value in prior.fixed.items())
+    return fixed and bool(np.isfinite(prior.ln_density(values)))
 
 
 def _cooled(cubature: Cubature) -> dict[str, Array]:
