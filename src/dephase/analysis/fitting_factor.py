@@ -58,7 +58,8 @@ def _holds(prior: Prior, reference: Reference) -> bool:
     """Whether the signal itself lies in the prior, and is therefore its own best fit."""
     values = as_parameters(reference.data, reference.source)
     fixed = all(np.isclose(values[name], value, rtol=1e-12, atol=0) for name, value in prior.fixed.items())
-    return fixed and bool(np.isfinite(prior.ln_density(values)))
+    inside = all(low <= values[name] <= high for name, (low, high) in prior.edges.items())
+    return fixed and inside and bool(np.isfinite(prior.ln_constrained_density(values)))
 
 
 def _cooled(cubature: Cubature) -> dict[str, Array]:
