@@ -1,6 +1,5 @@
 """Prepares the integral of one hypothesis: a reference near its peak, enough nodes, and a first proposal."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +15,7 @@ from dephase.likelihood.refinement import refined
 from dephase.likelihood.signal import Source, take
 from dephase.priors import Prior
 from dephase.samplers.annealing import Annealed, anneal
-from dephase.samplers.importance import Integral, Proposal
+from dephase.samplers.importance import Integral, Progress, Proposal
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.weights import resampled
 
@@ -47,7 +46,7 @@ class Scout:
     prior: Prior
     density: Density
     rng: np.random.Generator
-    tell: Callable[[str], None]
+    tell: Progress
     learnt: tuple[Mixture, float] | None = None
 
     def starts(self, reference: Reference, remote: float = REMOTE) -> list[Start]:
@@ -89,8 +88,8 @@ class Scout:
                 return replace(start, posterior=posterior)
 
     def _tried(self, posterior: MarginalPosterior, proposal: Proposal) -> Start:
-        points, _, ln_weights = proposal.draw(partial(self.density, posterior.evaluate), self.rng.random, 4096)
-        return Start(posterior, proposal, Integral.of(points, ln_weights))
+        trial = proposal.trial(partial(self.density, posterior.evaluate), self.rng.random, 4096)
+        return Start(posterior, proposal, trial)
 
     def centred(self, reference: Reference, deficit: float = 0.0) -> Reference:
         """A reference at the hypothesis's own best fit, reached through likelihoods L^β with β rising to 1.

@@ -67,6 +67,11 @@ class Proposal:
             raise ComputationError(f"none of {count} trial points has any posterior density")
         return points, ln_target, ln_target - self.ln_density(points)
 
+    def trial(self, target: Target, uniforms: Uniforms, count: int) -> Integral:
+        """The estimate from one round of draws."""
+        points, _, ln_weights = self.draw(target, uniforms, count)
+        return Integral.of(points, ln_weights)
+
     def ln_density(self, points: np.ndarray) -> np.ndarray:
         """At points of shape (n, d)."""
         return np.sum([b.ln_density(part) for b, part in zip(self.blocks, self._split(points), strict=True)], axis=0)
@@ -107,7 +112,7 @@ def integrate(
     rounds: list[tuple[np.ndarray, np.ndarray]] = []
     while spent < MOST_DRAWS:
         if trial is None or rounds:
-            trial = Integral.of(*proposal.draw(target, rng.random, count)[::2])
+            trial = proposal.trial(target, rng.random, count)
         points, ln_weights = trial.points, trial.ln_weights
         spent += len(points)
         previous, efficiency = efficiency, trial.effective_samples / len(points)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dephase.errors import ComputationError
-from dephase.samplers.importance import Integral, Proposal, Target
+from dephase.samplers.importance import Integral, Progress, Proposal, Target
 from dephase.samplers.weights import ln_mean, normalised
 
 _TIE_BREAK = 1e-7  # nats for each unit of an extra normal coordinate, which orders points on a plateau
@@ -18,7 +18,7 @@ def nested_sampling(
     start: Proposal,
     rng: np.random.Generator,
     live: int = 1500,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> Integral:
     """∫ p, with ``start`` as the prior and L = p/start.
 
