@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import calls, commands
 from benchmarks.measuring import ROOT, Session
-from dephase.analysis.summary import Table
+from dephase.results.summary import Table
 
 SECTIONS = {
     "runs": commands.runs,

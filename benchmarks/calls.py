@@ -5,7 +5,7 @@ from typing import Any
 import dephase as dp
 from benchmarks.measuring import EXAMPLES, Session, cpu_per_call, figures
 from benchmarks.peers import peer_call, peer_cost
-from dephase.analysis.summary import Table
+from dephase.results.summary import Table
 
 BATCH, NODES = 4096, 128
 
@@ -40,11 +40,11 @@ def analyses(session: Session) -> Table:
 def _time_likelihood(name: str) -> list[list[Any]]:
     import numpy as np
 
-    from dephase.analysis.scout import TOLERANCE
+    from dephase.data.signal import as_source
+    from dephase.evidence.scout import TOLERANCE
     from dephase.likelihood.compressed import CompressedLikelihood
     from dephase.likelihood.full import FullLikelihood
     from dephase.likelihood.refinement import refined
-    from dephase.likelihood.signal import as_source
 
     space = name.startswith("lisa")
     model, data, prior = _problem(name, {} if space else {"data.trigger_time": 1126259462.0})

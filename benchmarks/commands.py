@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.measuring import EXAMPLES, ROOT, SHARED, Session, Usage, figures
 from benchmarks.peers import peer_cost
-from dephase.analysis.summary import Table
+from dephase.results.summary import Table
 
 STUDIES = ROOT / "benchmarks" / "studies"
 PAPER = EXAMPLES / "bayes-factor.toml"

@@ -24,7 +24,7 @@ from scipy.stats import chi2
 
 from dephase.campaign import Campaign, campaign
 from dephase.cli.output import progress
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
 from dephase.formats.storage import to_json, write_text
 from dephase.report.campaign import pp_plot
 from dephase.report.figures import GR_COLOUR, new_figure

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import dephase as dp
-from dephase.analysis.summary import Check, Summary, Table
+from dephase.results.summary import Check, Summary, Table
 from dephase.study import example_path
 from validation.harness import Row, Validation, reference, within
 from validation.quadrature import gr_evidence

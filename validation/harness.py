@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import dephase
-from dephase.analysis.summary import Check, Summary
 from dephase.formats.storage import to_json, write_text
+from dephase.results.summary import Check, Summary
 
 ROOT = Path(__file__).resolve().parents[1]
 #: Independent results and public data, which sit beside a checkout.

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 import dephase as dp
-from dephase.analysis.summary import Check, Summary, Table
 from dephase.reproduce.lisa_pca import PAPER, recover, study_of
+from dephase.results.summary import Check, Summary, Table
 from dephase.stats.summary import summarise
 from validation.harness import ROOT, Row, Validation, reference, within
 

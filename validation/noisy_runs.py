@@ -5,7 +5,7 @@ from scipy import stats
 
 import dephase as dp
 from dephase.analysis.detection import detectability
-from dephase.analysis.summary import Check, Summary, Table
+from dephase.results.summary import Check, Summary, Table
 from dephase.study import Study, example_path
 from validation.harness import Row, Validation
 

@@ -1,7 +1,7 @@
 """GW150914 from LIGO's open data."""
 
 import dephase as dp
-from dephase.analysis.summary import Check, Summary, Table
+from dephase.results.summary import Check, Summary, Table
 from dephase.stats.summary import quantiles
 from validation.harness import SHARED, Row, Validation, reference, within
 

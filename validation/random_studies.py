@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import dephase as dp
-from dephase.analysis.summary import Check, Summary, Table
 from dephase.parameters import per_chirp_mass
+from dephase.results.summary import Check, Summary, Table
 from dephase.study import Study
 from validation.harness import Row, Validation
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import logsumexp
 
 import dephase as dp
-from dephase.analysis.evidence import infer
+from dephase.evidence.inference import infer
 from dephase.likelihood.full import FullLikelihood
 from dephase.study import example_path
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from dephase.analysis import couplings
-from dephase.analysis.couplings import Bodies
 from dephase.analysis.theories import beta_per_deviation, theory_bounds
 from dephase.cosmology import SOLAR_MASS, Cosmology
+from dephase.deviations import couplings
+from dephase.deviations.couplings import Bodies
 from dephase.errors import InputError
 from dephase.priors import Prior
 

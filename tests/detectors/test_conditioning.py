@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dephase.detectors.conditioning import StrainSeries
+from dephase.data.conditioning import StrainSeries
 from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.errors import InputError
 from dephase.formats.noise_curves import read_noise_curve

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from dephase.analysis.injection import inject
+from dephase.data.injection import inject
+from dephase.data.signal import as_source, signal
 from dephase.detectors.space import LISA, Taiji
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
-from dephase.likelihood.signal import as_source, signal
-from dephase.waveforms.model import IMRPhenomD
+from dephase.model import IMRPhenomD
 
 NAMES = {
     "total_mass": "total_mass",

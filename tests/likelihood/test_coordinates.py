@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 import dephase as dp
-from dephase.analysis.evidence import checked_prior
-from dephase.likelihood.angles import Angles
-from dephase.likelihood.dephasing import Dephasing
+from dephase.coordinates.angles import Angles
+from dephase.coordinates.dephasing import Dephasing
+from dephase.coordinates.ridge import Ridge
+from dephase.data.signal import as_source
+from dephase.evidence.inference import checked_prior
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.ridge import Ridge
-from dephase.likelihood.signal import as_source
 from dephase.samplers.weights import ln_mean, resampled
 
 MODEL = dp.IMRPhenomD() + dp.PostNewtonian("dchi_2", "dchi_3")

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dephase as dp
+from dephase.data.signal import as_source, channel_strains
 from dephase.detectors.ground import sidereal_angle
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.refinement import refined
-from dephase.likelihood.signal import as_source, channel_strains
 
 ANGLES = {"ra": 1.0, "dec": 0.3, "psi": 0.7, "theta_jn": 0.9, "phase": 2.0}
 LIGHT = {"mass_1": 9, "mass_2": 5, "chi_1": 0.3, "snr": 30, **ANGLES}

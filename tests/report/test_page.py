@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
-from dephase.analysis.summary import Check, Summary, Table
 from dephase.report import posteriors
 from dephase.report.page import Listing, Page, Plot, Section, study_section
+from dephase.results.summary import Check, Summary, Table
 
 MARKUP = '"><script>$x^$</script>'
 

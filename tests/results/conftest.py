@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm, truncnorm
 
-from dephase.analysis.inference import Inference
-from dephase.analysis.result import Result
+from dephase.analysis.bounds import with_bounds
 from dephase.cosmology import Cosmology
 from dephase.parameters import GEOCENTRE, derived
 from dephase.priors import Prior
+from dephase.results.inference import Inference
+from dephase.results.result import Result
 
 GR_PRIOR = {
     "chirp_mass": "UniformInComponentsChirpMass(20, 40)",
@@ -64,6 +65,6 @@ def gaussian_result():
             "noise_free": True,
             "versions": {"dephase": "0.1.0"},
         }
-        return Result(hypotheses, prior, **rest | fields)
+        return with_bounds(Result(hypotheses, prior, **rest | fields))
 
     return build

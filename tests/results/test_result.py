@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from dephase.analysis.summary import to_precision
 from dephase.formats.storage import to_json
+from dephase.results.summary import to_precision
 
 
 def cautions(result):

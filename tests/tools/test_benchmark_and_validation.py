@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dephase as dp
-from dephase.analysis.summary import Table
+from dephase.results.summary import Table
 from dephase.study import Study
 
 ROOT = Path(__file__).resolve().parents[2]

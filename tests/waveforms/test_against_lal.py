@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dephase.model import named_model
 from dephase.waveforms.binary import Binary
-from dephase.waveforms.model import named_model
 
 lal = pytest.importorskip("lal")
 lalsimulation = pytest.importorskip("lalsimulation")

@@ -1,1 +1,1 @@
-"""Evidences, forecasts and their results."""
+"""The questions that users ask: runs, forecasts, detection, theories, dispersion and catalogues."""

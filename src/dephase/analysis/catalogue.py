@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dephase.analysis.event import Event, check_conventions, check_distinct, common_deviations
-from dephase.analysis.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.errors import InputError
+from dephase.results.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.stats.hierarchy import Curve, Population, allowed_range, population, shared_deviation
 from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
 from dephase.stats.odds import odds_from_evidences
 from dephase.stats.summary import summarise
 
 if TYPE_CHECKING:
-    from dephase.analysis.result import Result
+    from dephase.results.result import Result
 
 MOST_EVENTS = 2000
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from dephase.analysis.forecast import Forecast, forecast
-from dephase.analysis.summary import Check, Summary, Table
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.data.signal import as_source, take
 from dephase.errors import InputError
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.full import FullLikelihood
-from dephase.likelihood.signal import as_source, take
+from dephase.model import Model
 from dephase.priors import Prior
+from dephase.results.summary import Check, Summary, Table
 from dephase.samplers.weights import resampled
 from dephase.stats.noise_shift import RAREST, Cloud, Scatter, scatter
 from dephase.stats.summary import quantiles
-from dephase.waveforms.model import Model
 
 _BANDS = 48
 _AVERAGED = 400  # waveforms, whose own scatter then adds about 0.05 to a squared distance

@@ -13,7 +13,7 @@ from dephase.parameters import DEVIATIONS, DISPERSION, POST_NEWTONIAN
 from dephase.priors import Distribution
 
 if TYPE_CHECKING:
-    from dephase.analysis.result import Result
+    from dephase.results.result import Result
 
 #: Mergers closer than this (s) are one event; the network's rate makes a chance coincidence negligible.
 _COINCIDENCE = 1.0

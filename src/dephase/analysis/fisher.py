@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from dephase.arrays import Array
+from dephase.coordinates.ridge import spread_of
+from dephase.data.signal import ANGLES, EXTRINSIC, Source, public_name
 from dephase.likelihood.derivatives import Whitened
-from dephase.likelihood.ridge import spread_of
-from dephase.likelihood.signal import ANGLES, EXTRINSIC, Source, public_name
 from dephase.priors import Prior
 
 #: A singular value below this, with unit columns, is rounding error: a condition number of 1e24.

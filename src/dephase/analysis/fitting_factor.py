@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dephase.analysis.cubature import Cubature
-from dephase.analysis.exploration import along_ridge
 from dephase.analysis.fisher import Fisher
 from dephase.arrays import Array
+from dephase.data.signal import ANGLES, Source, as_parameters, public_name, take
+from dephase.evidence.cubature import Cubature
+from dephase.evidence.exploration import along_ridge
+from dephase.evidence.marginal import Evaluation
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.full import FullLikelihood
-from dephase.likelihood.marginal import Evaluation
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import ANGLES, Source, as_parameters, public_name, take
 from dephase.parameters import MASSES
 from dephase.priors import Prior
 from dephase.samplers.importance import Proposal

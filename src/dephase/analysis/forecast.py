@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dephase.analysis.cubature import Cubature, cubature
-from dephase.analysis.evidence import checked_prior
 from dephase.analysis.fisher import Fisher
 from dephase.analysis.fitting_factor import best_fit
 from dephase.analysis.formulas import Formulas
-from dephase.detectors.data import Data
+from dephase.coordinates.angles import Angles
+from dephase.coordinates.dephasing import Dephasing
+from dephase.data.observation import Data
+from dephase.data.signal import ANGLES, as_parameters, as_source, public_name, signal
 from dephase.errors import InputError
-from dephase.likelihood.angles import Angles
+from dephase.evidence.cubature import Cubature, cubature
+from dephase.evidence.inference import checked_prior
 from dephase.likelihood.compressed import CompressedLikelihood
-from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import ANGLES, as_parameters, as_source, public_name, signal
+from dephase.model import INTRINSIC, Model
 from dephase.parameters import DEVIATIONS
 from dephase.priors import Prior
 from dephase.priors.prior import ISOTROPIC
 from dephase.samplers.weights import normalised
 from dephase.stats.pca import principal_components
-from dephase.waveforms.model import INTRINSIC, Model
 
 #: Effective lattice points: ln Z to about 0.03, and widths to about 4%.
 _SIZE = 256

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from dephase.analysis.run_summary import verdict, with_unit
-from dephase.analysis.summary import Check, Summary, Table
+from dephase.results.run_summary import verdict, with_unit
+from dephase.results.summary import Check, Summary, Table
 
 if TYPE_CHECKING:
     from dephase.analysis.forecast import Forecast
-    from dephase.analysis.result import Result
+    from dephase.results.result import Result
 
 METHODS = {
     "linear": "linear (Eq. 6)",

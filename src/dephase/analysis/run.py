@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dephase import __version__
-from dephase.analysis.evidence import checked_prior, infer
-from dephase.analysis.result import Result
+from dephase.analysis.bounds import with_bounds
 from dephase.errors import InputError
+from dephase.evidence.inference import checked_prior, infer
 from dephase.priors import Prior
+from dephase.results.result import Result
 from dephase.stats import odds
 
 if TYPE_CHECKING:
-    from dephase.detectors.data import Data
-    from dephase.waveforms.model import Model
+    from dephase.data.observation import Data
+    from dephase.model import Model
 
 #: Over all hypotheses together. At some 30 columns each, this many take 500 MB.
 MOST_STORED_SAMPLES = 2_000_000
@@ -54,7 +55,7 @@ def run(
         effective_samples=effective_samples,
         progress=progress,
     )
-    return Result(
+    result = Result(
         hypotheses={key: inferences[key] for key in [(), *tests]},
         prior=prior,
         seed=seed,
@@ -71,3 +72,4 @@ def run(
             **{name: version(name) for name in ("numpy", "scipy", "jax")},
         },
     )
+    return with_bounds(result)

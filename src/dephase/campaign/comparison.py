@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from dephase.analysis.catalogue import Catalogue
-from dephase.analysis.summary import Check, Summary, Table, plus_minus
 from dephase.campaign.results import Campaign
 from dephase.errors import InputError
 from dephase.formats.storage import changes
 from dephase.parameters import BARYCENTRE, GEOCENTRE
+from dephase.results.summary import Check, Summary, Table, plus_minus
 from dephase.stats.background import (
     Estimate,
     PValue,

@@ -15,7 +15,7 @@ from dephase.stats.odds import odds_from_evidences, subhypotheses, tiger_odds
 from dephase.stats.summary import fraction_below
 
 if TYPE_CHECKING:
-    from dephase.detectors.data import Data
+    from dephase.data.observation import Data
     from dephase.study import Study
 
 # An injection's random streams. Its data take the seed (study's seed, index) itself.
@@ -93,7 +93,7 @@ class Plan:
             return row | {"error": " ".join(f"{type(error).__name__}: {error}".split())[:1000]}
 
     def _exact(self, data: "Data", index: int) -> dict[str, float]:
-        from dephase.analysis.evidence import infer
+        from dephase.evidence.inference import infer
 
         found = infer(
             self.study.model(),

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dephase.analysis.summary import Check, Summary, Table, plus_minus
 from dephase.campaign.table import FILE_NAME, Row, read_rows
 from dephase.errors import InputError
 from dephase.formats.storage import FORMAT_VERSION
 from dephase.parameters import DEVIATIONS
+from dephase.results.summary import Check, Summary, Table, plus_minus
 from dephase.stats.background import Estimate, smallest_background, threshold
 from dephase.stats.calibration import PASS_LEVEL, Calibration, pp_test
 

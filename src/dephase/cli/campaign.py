@@ -43,12 +43,12 @@ def campaign(
       dephase campaign tiger.toml --set campaign.mode=forecast      a quick survey, without sampling
       dephase campaign tiger.toml --set campaign.from_prior=true    a P-P test of the posteriors
     """
-    from dephase.analysis.summary import Summary
     from dephase.campaign import campaign, load_campaign
     from dephase.campaign.comparison import check_background, compare
     from dephase.campaign.plan import Plan
     from dephase.campaign.table import FILE_NAME
     from dephase.formats.storage import jsonable
+    from dephase.results.summary import Summary
     from dephase.study import load_study
 
     loaded = load_study(study, overrides or ())

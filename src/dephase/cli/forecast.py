@@ -80,8 +80,8 @@ def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_repor
     from dephase.analysis.dispersion import dispersion_bounds
     from dephase.analysis.forecast import forecast
     from dephase.analysis.forecast_summary import summarise_forecast
-    from dephase.analysis.summary import Summary
     from dephase.analysis.theories import theory_bounds
+    from dephase.results.summary import Summary
 
     progress("Forecasting")
     predicted = forecast(model, data, prior)

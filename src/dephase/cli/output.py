@@ -16,7 +16,7 @@ from dephase.errors import InputError
 from dephase.formats.storage import check_folder, to_json
 
 if TYPE_CHECKING:
-    from dephase.detectors.data import Data
+    from dephase.data.observation import Data
     from dephase.report.page import Page
     from dephase.study import Study
 

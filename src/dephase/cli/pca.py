@@ -40,11 +40,11 @@ def pca(
 
     import numpy as np
 
-    from dephase.analysis.pca_summary import summarise_pca
     from dephase.formats.names import canonical_name
     from dephase.formats.posteriors import read_posterior
     from dephase.formats.results import stored_effective_samples
     from dephase.formats.storage import FORMAT_VERSION, claim_folder, to_json, write_text
+    from dephase.results.pca_summary import summarise_pca
     from dephase.spelling import suggestion
     from dephase.stats.pca import principal_components
     from dephase.stats.summary import summarise

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
 from dephase.formats.bilby_priors import bilby_prior_json
 from dephase.formats.extras import import_extra
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
+from dephase.model import Model
 from dephase.parameters import chirp_mass_and_ratio, derived
 from dephase.priors import Prior
-from dephase.waveforms.model import Model
 
 bilby: Any = import_extra("bilby", "bilby", "Sampling with bilby")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dephase.detectors.conditioning import Segment, StrainSeries
+from dephase.data.conditioning import Segment, StrainSeries
 from dephase.errors import InputError
 from dephase.formats.extras import import_extra
 from dephase.formats.strain import from_gwpy

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dephase.analysis.result import Result
-from dephase.analysis.summary import plus_minus, to_precision
 from dephase.formats.extras import import_extra
 from dephase.parameters import PARAMETERS
+from dephase.results.result import Result
+from dephase.results.summary import plus_minus, to_precision
 from dephase.stats.summary import quantiles
 
 _LATEX = {

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dephase.analysis.inference import Inference
-from dephase.analysis.result import Result, without_samples
+from dephase.analysis.bounds import with_bounds
 from dephase.cosmology import Cosmology
 from dephase.errors import InputError
 from dephase.formats.bilby_priors import bilby_prior_json
 from dephase.formats.hdf5 import is_hdf5, open_hdf5
 from dephase.formats.storage import FORMAT_VERSION, atomic, jsonable
 from dephase.priors import Prior
+from dephase.results.inference import Inference
+from dephase.results.result import Result, without_samples
 
 _OURS = "meta_data/dephase"
 _LARGEST_POSTERIORS = 2**31  # bytes
@@ -27,7 +28,8 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
     path = Path(path)
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists; pass overwrite=True to replace it")
-    record = {field.name: getattr(result, field.name) for field in fields(result)} | {
+    stored = [field.name for field in fields(result) if not field.name.endswith("_bounds")]
+    record = {name: getattr(result, name) for name in stored} | {
         "hypotheses": [without_samples(each) for each in result.hypotheses.values()],
         "prior": result.prior.describe(),
         "cosmology": vars(result.prior.cosmology),
@@ -80,7 +82,7 @@ def _read(file: Any, record: dict[str, Any]) -> Result:
         hypotheses[key] = Inference(key, samples={name: column[()] for name, column in group.items()}, **numbers)
     prior = Prior(record.pop("prior"), Cosmology(**record.pop("cosmology")))
     record["band"] = tuple(record["band"])
-    return Result(hypotheses, prior, **record)
+    return with_bounds(Result(hypotheses, prior, **record))
 
 
 def _bilby_entries(result: Result, label: str) -> dict[str, Any]:

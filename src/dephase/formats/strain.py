@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dephase.detectors.conditioning import Segment, StrainSeries, condition
-from dephase.detectors.data import Data
+from dephase.data.conditioning import Segment, StrainSeries, condition
+from dephase.data.observation import Data
 from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.errors import InputError
 from dephase.formats.extras import import_extra

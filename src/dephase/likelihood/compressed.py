@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.data.signal import Source, as_parameters, as_source, prepared, take
 from dephase.errors import InputError
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import Source, as_parameters, as_source, prepared, take
-from dephase.waveforms.model import Model
+from dephase.model import Model
 
 FIRST_NODES = 64
 #: Radians of phase across a panel beyond which its eight Gauss nodes no longer integrate an oscillation to 1%.

@@ -7,9 +7,9 @@ y(x + ih) is h y'(x) to the last digit. Nothing is subtracted, and nothing is co
 
 import numpy as np
 
-from dephase.detectors.data import Data
-from dephase.likelihood.signal import Source, channel_strains, prepared, signal
-from dephase.waveforms.model import Model
+from dephase.data.observation import Data
+from dephase.data.signal import Source, channel_strains, prepared, signal
+from dephase.model import Model
 
 _CELLS = 512
 _STEP = 1e-60

@@ -1,19 +1,17 @@
 """The likelihood on every frequency of the data: the reference for all faster ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dephase.detectors.data import Data
-from dephase.detectors.ground import Network
-from dephase.likelihood.signal import Source, as_source, channel_strains, prepared, signal, take
-from dephase.waveforms.model import Model
+from dephase.data.observation import Data
+from dephase.data.signal import Source, as_source, channel_strains, prepared, signal, take
+from dephase.model import Model
 
 _SOURCES_AT_ONCE = 32
 _FREQUENCIES_AT_ONCE = 1024  # with the above, each temporary array stays in the processor's cache
-NEGLIGIBLE_ROTATION = 0.02  # nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +46,3 @@ class FullLikelihood:
                     overlap[rows] += h.joined() @ weighted[channel, bins]
                     norm[rows] += (h.real * h.real + h.imag * h.imag) @ weights[channel, bins]
         return overlap.reshape(shape) * np.exp(-2j * source["phase"]), norm.reshape(shape)[()]
-
-
-def with_rotation_if_needed(model: Model, data: Data, source: Source) -> Data:
-    """The data, with a turning Earth if holding it still would cost this source more than NEGLIGIBLE_ROTATION."""
-    if not isinstance(data.instrument, Network) or data.instrument.rotating:
-        return data
-    turning = replace(data, instrument=replace(data.instrument, rotating=True))
-    stride = slice(None, None, 1 + len(data.frequencies) // 2048)
-    f = data.frequencies[stride]
-    change = np.abs(signal(model, turning, source, f) - signal(model, data, source, f)) ** 2
-    return turning if np.sum(data.weights[:, stride] * change) * stride.step / 2 > NEGLIGIBLE_ROTATION else data

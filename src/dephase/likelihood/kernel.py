@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from dephase.arrays import Complex, enable_float64
+from dephase.data.signal import harmonic
 from dephase.detectors.response import Response
 from dephase.likelihood.nodes import PANEL
-from dephase.likelihood.signal import harmonic
-from dephase.waveforms.model import Model
+from dephase.model import Model
 
 enable_float64()
 if jax.config.values["jax_compilation_cache_dir"] is None:

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from dephase.arrays import Complex
-from dephase.detectors.data import Data
-from dephase.likelihood.signal import Source, harmonic, prepared
-from dephase.waveforms.model import Model
+from dephase.data.observation import Data
+from dephase.data.signal import Source, harmonic, prepared
+from dephase.model import Model
 
 PANEL = 8  # nodes
 _NEGLIGIBLE_POWER = 1e-3  # SNR², whose overlap with noise is 0.03 nats

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dephase.data.signal import Source
 from dephase.errors import ComputationError
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
-from dephase.likelihood.signal import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from dephase.analysis.summary import Summary
 from dephase.report.figures import COLOURS, GR_COLOUR, label, new_figure
 from dephase.report.page import Page, Plot, Section, study_section
+from dephase.results.summary import Summary
 from dephase.stats.background import efficiency, smallest_background
 from dephase.stats.calibration import Calibration, pp_band
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dephase.analysis.catalogue import Catalogue, CombinedDeviation
-from dephase.analysis.summary import Summary
 from dephase.report.campaign import odds_distributions
 from dephase.report.figures import COLOURS, GR_COLOUR, label, new_figure, plain
 from dephase.report.page import Page, Plot, Section
+from dephase.results.summary import Summary
 from dephase.stats.hierarchy import Curve
 
 _NAMED_EVENTS = len(COLOURS)

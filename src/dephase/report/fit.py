@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
 from dephase.report.figures import COLOURS, new_figure, plain
 
 _DATA_COLOUR = "#777777"

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from dephase.analysis.forecast import Forecast
 from dephase.analysis.forecast_summary import METHODS, summarise_forecast
-from dephase.analysis.summary import Summary
 from dephase.parameters import PARAMETERS
 from dephase.report.deviations import REGIONS, deviation_sections
 from dephase.report.figures import COLOURS, GR_COLOUR, label, new_figure, plain
 from dephase.report.page import Page, Plot, Section, study_section
 from dephase.report.posteriors import corner
+from dephase.results.summary import Summary
 
 if TYPE_CHECKING:
     from dephase.analysis.detection import Detection

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dephase import __version__
-from dephase.analysis.summary import Summary, Table, render_html
 from dephase.formats.storage import atomic, jsonable, write_text
+from dephase.results.summary import Summary, Table, render_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

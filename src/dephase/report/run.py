@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from dephase.analysis.forecast_summary import against_exact
-from dephase.analysis.result import Result, likeliest
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
 from dephase.likelihood.full import FullLikelihood
+from dephase.model import Model
 from dephase.report.deviations import REGIONS, deviation_sections
 from dephase.report.fit import frequency_figure, time_figure
 from dephase.report.page import Page, Plot, Section, study_section
 from dephase.report.posteriors import corner
-from dephase.waveforms.model import Model
+from dephase.results.result import Result, likeliest
 
 if TYPE_CHECKING:
     from dephase.analysis.forecast import Forecast

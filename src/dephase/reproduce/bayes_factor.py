@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dephase.analysis.forecast import forecast
-from dephase.analysis.summary import Check, Summary, Table, plus_minus
 from dephase.errors import ComputationError
 from dephase.reproduce.reproduction import Reproduction
+from dephase.results.summary import Check, Summary, Table, plus_minus
 from dephase.study import Study, example_path, load_study
 from dephase.study.scan import Scan, scan
 

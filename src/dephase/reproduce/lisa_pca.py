@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dephase.analysis.evidence import infer
-from dephase.analysis.summary import Check, Summary, Table
+from dephase.evidence.inference import infer
 from dephase.reproduce.reproduction import Reproduction
+from dephase.results.summary import Check, Summary, Table
 from dephase.stats.pca import PCA, principal_components
 from dephase.stats.summary import summarise
 from dephase.study import Study, example_path, load_study

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dephase.analysis.summary import Summary
+from dephase.results.summary import Summary
 
 if TYPE_CHECKING:
     from dephase.report.page import Page, Section

@@ -9,8 +9,8 @@ import numpy as np
 from dephase.analysis.detection import detectability
 from dephase.analysis.forecast import forecast
 from dephase.analysis.run import run
-from dephase.analysis.summary import Check, Summary, Table
 from dephase.errors import ComputationError, InputError
+from dephase.results.summary import Check, Summary, Table
 from dephase.study.study import Study
 
 MOST_VALUES = 1000

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dephase.analysis.injection import inject
 from dephase.cosmology import Cosmology
-from dephase.detectors.conditioning import Segment, check_band, condition
-from dephase.detectors.data import Data
+from dephase.data.conditioning import Segment, check_band, condition
+from dephase.data.injection import inject
+from dephase.data.observation import Data
 from dephase.detectors.ground import network
 from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.detectors.response import Instrument
@@ -16,13 +16,13 @@ from dephase.errors import InputError
 from dephase.formats.events import event_time, fetch_strain
 from dephase.formats.noise_curves import read_noise_curve
 from dephase.formats.strain import read_strain
+from dephase.model import Model, named_model
 from dephase.parameters import BARYCENTRE, DEVIATIONS, GEOCENTRE, MASSES
 from dephase.priors import DeltaFunction, Prior
 from dephase.stats.odds import subhypotheses
 from dephase.study.hypotheses import path_in, prior_entries, source_entries
 from dephase.study.overrides import lowered, replaced
 from dephase.study.schema import SPACE, Document, validated
-from dephase.waveforms.model import Model, named_model
 
 _ESTIMATE = "estimate"  # the sensitivity of a detector whose noise is estimated from its strain
 _DEFAULT_SENSITIVITY = "O4"

@@ -9,22 +9,21 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dephase.analysis.exploration import Evaluate
-from dephase.analysis.inference import Inference
-from dephase.analysis.scout import TOLERANCE, Scout, Start
-from dephase.analysis.search import check_fits, search
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.data.signal import as_parameters, as_source, take, with_rotation_if_needed
 from dephase.errors import ComputationError, InputError
-from dephase.likelihood.full import with_rotation_if_needed
+from dephase.evidence.exploration import Evaluate
+from dephase.evidence.scout import TOLERANCE, Scout, Start
+from dephase.evidence.search import check_fits, search
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.refinement import Comparison, refined
-from dephase.likelihood.signal import as_parameters, as_source, take
+from dephase.model import Model
 from dephase.priors import Prior
+from dephase.results.inference import Inference
 from dephase.samplers.importance import MOST_DRAWS, Progress, Proposal, best_effort, draw_until, integrate
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.nested import nested_sampling
 from dephase.samplers.weights import normalised, resampled
-from dephase.waveforms.model import Model
 
 Hypothesis = tuple[str, ...]
 SAMPLERS = ("importance", "nested")

@@ -13,11 +13,11 @@ import numpy as np
 
 from dephase.arrays import Array, Complex, enable_float64, namespace
 from dephase.cosmology import MEGAPARSEC, Cosmology
+from dephase.deviations.phase import PPE, Deviation, Dispersion, MergerRingdown, PhaseTerm, PostNewtonian
 from dephase.errors import InputError
 from dephase.parameters import DEVIATIONS, chirp_mass_and_ratio, derived
 from dephase.spelling import suggestion
 from dephase.waveforms.binary import Binary
-from dephase.waveforms.deviations import PPE, Deviation, Dispersion, MergerRingdown, PhaseTerm, PostNewtonian
 from dephase.waveforms.phenom import InspiralMergerRingdown
 from dephase.waveforms.series import Series, added
 from dephase.waveforms.taylor import Inspiral

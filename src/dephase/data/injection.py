@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from dephase.detectors.conditioning import check_band
-from dephase.detectors.data import Data
+from dephase.data.conditioning import check_band
+from dephase.data.observation import Data
+from dephase.data.signal import as_parameters, as_source, signal, with_rotation_if_needed
 from dephase.detectors.ground import Network
 from dephase.detectors.response import Instrument
 from dephase.errors import InputError
-from dephase.likelihood.full import with_rotation_if_needed
-from dephase.likelihood.signal import as_parameters, as_source, signal
+from dephase.model import Model
 from dephase.parameters import MASSES
 from dephase.priors import Constraint, Distribution, as_distribution
 from dephase.priors.prior import ISOTROPIC, check_name, check_range
 from dephase.waveforms.binary import Binary
-from dephase.waveforms.model import Model
 
 #: Past this many bins of 1/duration, cells evenly spaced in ln f take their place. The signal and every template near
 #: it share their fast oscillation, which drops out of ln L and leaves white noise white, so nothing is lost.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from dephase.analysis.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.parameters import DEVIATIONS, PARAMETERS
+from dephase.results.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.stats.pca import PCA
 from dephase.stats.summary import fraction_below, summarise
 

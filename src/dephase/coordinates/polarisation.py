@@ -13,9 +13,9 @@ from math import pi
 import numpy as np
 
 from dephase.arrays import Array
-from dephase.likelihood.dephasing import Dephasing
+from dephase.coordinates.dephasing import Dephasing
+from dephase.data.signal import Source
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import Source
 from dephase.priors import Distribution
 
 _SIGMAS = 3.0  # the cap's radius

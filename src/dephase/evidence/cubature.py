@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dephase.analysis.exploration import Evaluate, along_ridge, explore_ridge
-from dephase.analysis.scout import REMOTE, Scout
+from dephase.coordinates.dephasing import Dephasing
 from dephase.errors import ComputationError
+from dephase.evidence.exploration import Evaluate, along_ridge, explore_ridge
+from dephase.evidence.marginal import Evaluation, MarginalPosterior
+from dephase.evidence.scout import REMOTE, Scout
 from dephase.likelihood.compressed import CompressedLikelihood
-from dephase.likelihood.dephasing import Dephasing
-from dephase.likelihood.marginal import Evaluation, MarginalPosterior
 from dephase.likelihood.refinement import refined
 from dephase.priors import Prior
 from dephase.samplers.importance import Proposal

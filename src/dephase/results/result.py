@@ -1,20 +1,20 @@
 """What a run found."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from math import exp, hypot
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dephase.analysis import diagnostics
-from dephase.analysis.dispersion import DispersionBounds, dispersion_bounds
-from dephase.analysis.inference import Inference
-from dephase.analysis.run_summary import summarise_run
-from dephase.analysis.summary import Summary
-from dephase.analysis.theories import TheoryBounds, theory_bounds
 from dephase.priors import Prior
+from dephase.results import diagnostics
+from dephase.results.dispersion_bounds import DispersionBounds
+from dephase.results.inference import Inference
+from dephase.results.run_summary import summarise_run
+from dephase.results.summary import Summary
+from dephase.results.theory_bounds import TheoryBounds
 from dephase.stats.odds import odds_from_evidences
 from dephase.stats.pca import PCA, principal_components
 from dephase.stats.savage_dickey import SavageDickey, savage_dickey
@@ -40,6 +40,9 @@ class Result:
     noise_free: bool
     versions: Mapping[str, str]
     study: Mapping[str, Any] | None = None  # every setting, if the run came from a study
+    #: These two follow from the samples, so they are not stored. ``analysis.bounds.with_bounds`` fills them in.
+    theory_bounds: TheoryBounds = TheoryBounds((), 0.9)  # noqa: RUF009 (immutable)
+    dispersion_bounds: DispersionBounds = field(default_factory=lambda: DispersionBounds({}, 0.9))
 
     @property
     def deviations(self) -> tuple[str, ...]:
@@ -122,15 +125,6 @@ class Result:
             return None
         return diagnostics.fitting_factor(self.gr, self.test, self.injection, self.prior)
 
-    @cached_property
-    def theory_bounds(self) -> TheoryBounds:
-        cosmology, scales = self.prior.cosmology, self.model["dchi_scales"]
-        return theory_bounds(self.test.samples, prior=self.prior, cosmology=cosmology, dchi_scales=scales)
-
-    @cached_property
-    def dispersion_bounds(self) -> DispersionBounds:
-        return dispersion_bounds(self.test.samples, prior=self.prior)
-
     def to_dict(self) -> dict[str, Any]:
         """What ``dephase run --json`` prints. Entries that do not apply to this run are left out."""
         values: dict[str, Any] = {"deviations": self.deviations}
@@ -174,7 +168,7 @@ class Result:
 
 def without_samples(inference: Inference) -> dict[str, Any]:
     """Every field of an inference but its samples."""
-    return {field.name: getattr(inference, field.name) for field in fields(inference) if field.name != "samples"}
+    return {each.name: getattr(inference, each.name) for each in fields(inference) if each.name != "samples"}
 
 
 def likeliest(inference: Inference) -> dict[str, float]:

@@ -11,10 +11,10 @@ from math import isfinite
 
 import numpy as np
 
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.data.spectrum import check_whitening, estimate_psd
 from dephase.detectors.ground import network
 from dephase.detectors.noise import NoiseCurve
-from dephase.detectors.spectrum import check_whitening, estimate_psd
 from dephase.errors import InputError
 
 LONGEST_SEGMENT = 2048.0  # s

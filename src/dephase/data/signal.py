@@ -5,21 +5,24 @@ Inside the package a *source* holds chirp_mass, mass_ratio, chi_1, chi_2, the mo
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import pi
 from typing import Any
 
 import numpy as np
 
 from dephase.arrays import Array, Complex
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.detectors.ground import Network
 from dephase.detectors.response import Response
 from dephase.errors import InputError
+from dephase.model import Model
 from dephase.parameters import derived
-from dephase.waveforms.model import Model
 
 ANGLES = ("longitude", "latitude", "theta_jn", "psi")
 EXTRINSIC = (*ANGLES, "phase", "luminosity_distance", "time")
 Source = Mapping[str, Array]
+NEGLIGIBLE_ROTATION = 0.02  # nats
 
 
 def public_name(name: str, data: Data) -> str:
@@ -71,3 +74,14 @@ def signal(model: Model, data: Data, source: Source, f: np.ndarray) -> np.ndarra
     """h in 1/Hz, with shape (..., channels, n)."""
     channels = [h.joined() for h in channel_strains(model, data.instrument.response, prepared(model, data, source), f)]
     return np.stack(channels, axis=-2) * np.exp(-2j * source["phase"])[..., None, None]
+
+
+def with_rotation_if_needed(model: Model, data: Data, source: Source) -> Data:
+    """The data, with a turning Earth if holding it still would cost this source more than NEGLIGIBLE_ROTATION."""
+    if not isinstance(data.instrument, Network) or data.instrument.rotating:
+        return data
+    turning = replace(data, instrument=replace(data.instrument, rotating=True))
+    stride = slice(None, None, 1 + len(data.frequencies) // 2048)
+    f = data.frequencies[stride]
+    change = np.abs(signal(model, turning, source, f) - signal(model, data, source, f)) ** 2
+    return turning if np.sum(data.weights[:, stride] * change) * stride.step / 2 > NEGLIGIBLE_ROTATION else data

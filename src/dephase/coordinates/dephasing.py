@@ -10,8 +10,8 @@ from math import pi
 import numpy as np
 
 from dephase.arrays import Array
+from dephase.data.signal import Source
 from dephase.likelihood.nodes import PANEL, Reference
-from dephase.likelihood.signal import Source
 
 
 class Dephasing:

@@ -6,12 +6,12 @@ from math import ceil, log2
 import numpy as np
 
 from dephase.arrays import Array
-from dephase.detectors.data import Data
+from dephase.data.observation import Data
+from dephase.data.signal import ANGLES, Source, as_source, take
 from dephase.detectors.ground import Network
 from dephase.errors import InputError
-from dephase.likelihood.signal import ANGLES, Source, as_source, take
+from dephase.model import INTRINSIC, Model
 from dephase.priors import Prior
-from dephase.waveforms.model import INTRINSIC, Model
 
 _TEMPLATES_PER_SECOND = 1500  # of the prior's range of durations
 _MOST_TEMPLATES = 400_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dephase.analysis.inference import Inference
 from dephase.parameters import DEVIATIONS, PARAMETERS
 from dephase.priors import Prior
+from dephase.results.inference import Inference
 from dephase.stats.summary import quantiles
 
 #: A Gaussian is at a tenth of its peak 2.1σ out, where an edge removes under 2% of it.

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import i0e
 
 from dephase.arrays import Array
-from dephase.likelihood.angles import Angles
+from dephase.coordinates.angles import Angles
+from dephase.coordinates.dephasing import Dephasing
+from dephase.coordinates.ridge import SPINS, Ridge
+from dephase.data.signal import Source, public_name, take
 from dephase.likelihood.compressed import CompressedLikelihood
-from dephase.likelihood.dephasing import Dephasing
-from dephase.likelihood.ridge import SPINS, Ridge
-from dephase.likelihood.signal import Source, public_name, take
 from dephase.priors import Prior
 from dephase.samplers.importance import Integral
 from dephase.samplers.mixture import Mixture

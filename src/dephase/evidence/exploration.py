@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dephase.errors import ComputationError
-from dephase.likelihood.marginal import Evaluation, MarginalPosterior
+from dephase.evidence.marginal import Evaluation, MarginalPosterior
 from dephase.samplers.annealing import Annealed, anneal
 from dephase.samplers.importance import Proposal, Uniforms
 from dephase.samplers.mixture import Mixture

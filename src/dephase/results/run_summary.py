@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from math import hypot, log
 from typing import TYPE_CHECKING
 
-from dephase.analysis.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
-from dephase.analysis.summary import Check, Summary, Table, plus_minus
 from dephase.parameters import PARAMETERS
+from dephase.results.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
+from dephase.results.summary import Check, Summary, Table, plus_minus
 
 if TYPE_CHECKING:
-    from dephase.analysis.result import Result
+    from dephase.results.result import Result
 
 #: Kass and Raftery's scale for |ln B|.
 _STRENGTHS = ((5.0, "very strongly"), (3.0, "strongly"), (1.0, "mildly"))

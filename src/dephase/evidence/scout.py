@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from dephase.analysis.exploration import FAR, Density, along_ridge, explore_angles, explore_ridge
+from dephase.coordinates.dephasing import Dephasing
+from dephase.data.signal import Source, take
+from dephase.evidence.exploration import FAR, Density, along_ridge, explore_angles, explore_ridge
+from dephase.evidence.marginal import MarginalPosterior
 from dephase.likelihood.compressed import FIRST_NODES, CompressedLikelihood
-from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.full import FullLikelihood
-from dephase.likelihood.marginal import MarginalPosterior
 from dephase.likelihood.nodes import Reference
 from dephase.likelihood.refinement import refined
-from dephase.likelihood.signal import Source, take
 from dephase.priors import Prior
 from dephase.samplers.annealing import Annealed, anneal
 from dephase.samplers.importance import Integral, Progress, Proposal

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from dephase.arrays import Array
+from dephase.coordinates.dephasing import Dephasing
+from dephase.coordinates.polarisation import Polarisation
+from dephase.data.signal import ANGLES, public_name
 from dephase.detectors.ground import Network, layout
-from dephase.likelihood.dephasing import Dephasing
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.polarisation import Polarisation
-from dephase.likelihood.signal import ANGLES, public_name
 from dephase.priors import Cosine, Distribution, Prior, Uniform
 
 _PERIODS = {"longitude": 2 * pi, "psi": pi, "phase": pi}

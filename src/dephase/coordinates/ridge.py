@@ -17,9 +17,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from dephase.arrays import Array
-from dephase.likelihood.dephasing import Dephasing
+from dephase.coordinates.dephasing import Dephasing
+from dephase.data.signal import Source, public_name
 from dephase.likelihood.nodes import Reference
-from dephase.likelihood.signal import Source, public_name
 from dephase.priors import Distribution, Prior
 from dephase.samplers.truncated import truncated_normal
 

@@ -1,0 +1,1 @@
+"""The evidence of a hypothesis: search, integration and the check of completeness."""

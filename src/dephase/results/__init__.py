@@ -1,0 +1,1 @@
+"""Frozen results, and their summaries in words and tables."""

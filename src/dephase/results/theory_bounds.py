@@ -1,0 +1,83 @@
+"""Bounds on theories of gravity, and their summary."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dephase.deviations.couplings import THEORIES
+from dephase.results.summary import Check, Summary, Table
+
+#: Deviation -> b of the phase term β uᵇ that it measures.
+EXPONENTS = {"dchi_minus2": -7, "dchi_4": -1, "ppe_minus13": -13, "ppe_minus7": -7, "ppe_minus1": -1}
+
+
+@dataclass(frozen=True)
+class TheoryBound:
+    """What one deviation says about one theory. The intervals are None where it says nothing; ``caveats`` says why."""
+
+    theory: str  # a key of couplings.THEORIES
+    deviation: str
+    quantity: str
+    unit: str
+    interval: tuple[float, float] | None = None  # with a prior flat in the quantity; from 0 if it cannot be negative
+    interval_as_sampled: tuple[float, float] | None = None  # with the prior that the deviation was given
+    effective_samples: float = 0.0  # behind ``interval``
+    expansion: float | None = None  # at the bound, the number that the theory's β takes to be far below 1
+    zeta: float | None = None  # 16πα²/M⁴ at the bound
+    small_coupling: bool | None = None
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TheoryBounds:
+    """Bounds at one credible level. False if no free deviation maps to a theory."""
+
+    bounds: tuple[TheoryBound, ...]
+    level: float
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.bounds)
+
+    def __getitem__(self, theory: str) -> TheoryBound:
+        return {bound.theory: bound for bound in self.bounds}[theory]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"level": self.level, "notes": list(self.notes), **{b.theory: asdict(b) for b in self.bounds}}
+
+    def summary(self) -> Summary:
+        if not self.bounds:
+            return Summary(f"No theory is bounded: that needs one of {', '.join(EXPONENTS)} to be free.")
+        found = [bound for bound in self.bounds if bound.interval]
+        holds = {True: "holds", False: "fails", None: None}
+        rows = [
+            [
+                THEORIES[b.theory].title,
+                b.deviation,
+                *(_range_text(b, interval) for interval in (b.interval, b.interval_as_sampled)),
+                holds[b.small_coupling],
+            ]
+            for b in self.bounds
+        ]
+        header = ["theory", "from", "prior flat in the quantity", "prior as sampled", "small coupling"]
+        sound = "; ".join(f"{THEORIES[b.theory].title}, {_range_text(b, b.interval)}" for b in found if not b.caveats)
+        return Summary(
+            f"{self.level:.0%} bounds: {sound}." if sound else "No theory is bounded without a caveat.",
+            [
+                *(Check(False, f"{THEORIES[b.theory].title}: {text}") for b in self.bounds for text in b.caveats),
+                *(Check(None, note) for note in self.notes),
+            ],
+            [Table(f"Theories ({self.level:.0%} credible)", header, rows)],
+        )
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+
+def _range_text(bound: TheoryBound, interval: tuple[float, float] | None) -> str | None:
+    if interval is None:
+        return None
+    low, high = interval
+    if bound.quantity == "1/ω":
+        return f"ω > {1 / high:.3g}"
+    lower = f"{low:.2g} < " if THEORIES[bound.theory].signed else ""
+    return f"{lower}{bound.quantity} < {high:.2g} {bound.unit}".rstrip()
