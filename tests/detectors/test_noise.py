@@ -16,7 +16,6 @@ ASD = 4e-24 * (1 + (40 / F) ** 4 + F / 500)
     [
         ("aligo-design", "H1", "aLIGO_ZERO_DET_high_P", 1e-4),
         ("o4", "L1", "aLIGO_O4_high", 3e-3),
-        ("design", "V1", "AdV", 3e-3),
         ("KAGRA", "K1", "KAGRA_design", 3e-3),
         ("O4", "ET", "ET_D", 3e-3),
         ("design", "CE", "CE", 3e-3),
@@ -35,7 +34,10 @@ def test_built_in_curves_follow_the_published_tables(name, detector, table, tole
 @pytest.mark.parametrize(
     ("name", "detector", "function"),
     [
+        ("design", "V1", "AdVDesignSensitivityP1200087"),
         ("O4", "V1", "AdVO4T1800545"),
+        ("O5", "K1", "KAGRA128MpcT1800545"),
+        ("O5", "H1", "aLIGOAPlusDesignSensitivityT1800042"),
         ("O4", "K1", "KAGRA25MpcT1800545"),
         ("A+", "L1", "aLIGOAPlusDesignSensitivityT1800042"),
     ],
@@ -46,6 +48,21 @@ def test_built_in_curves_match_lal(name, detector, function):
     getattr(lalsimulation, f"SimNoisePSD{function}")(series, 15)
     f = np.arange(20, 1999, 7)
     assert np.quantile(np.abs(design_curve(name, detector).psd(f) / series.data.data[f] - 1), 0.95) < 5e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "detector", "asd"),
+    # The published tables at 100 Hz and 1 kHz.
+    [
+        ("virgo-design", "V1", (5.685e-24, 5.700e-24)),
+        ("aligo-O5", "H1", (2.146e-24, 2.538e-24)),
+        ("O5", "V1", (2.911e-24, 4.240e-24)),
+        ("CE-40km", "CE", (2.155e-25, 3.571e-25)),
+        ("ce-20km", "CE", (3.271e-25, 4.748e-25)),
+    ],
+)
+def test_published_values(name, detector, asd):
+    np.testing.assert_allclose(design_curve(name, detector).psd([100, 1000]) ** 0.5, asd, rtol=3e-3)
 
 
 def test_psd_is_linear_inside_and_infinite_outside():

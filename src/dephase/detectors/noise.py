@@ -17,18 +17,29 @@ CREDITS = {
     "aligo-A+": "LIGO A+ design. LIGO Scientific Collaboration, LIGO-T1800042",
     "virgo-design": "Advanced Virgo design. LIGO, Virgo and KAGRA Collaborations, LIGO-P1200087",
     "virgo-O4": "Advanced Virgo, projection for O4. LIGO, Virgo and KAGRA Collaborations, LIGO-T1800545",
+    "virgo-O5": "Advanced Virgo+, high projection for O5. LIGO, Virgo and KAGRA Collaborations, LIGO-T2000012",
     "kagra-design": "KAGRA design. LIGO, Virgo and KAGRA Collaborations, LIGO-P1200087",
     "kagra-O4": "KAGRA, 25 Mpc projection. LIGO, Virgo and KAGRA Collaborations, LIGO-T1800545",
+    "kagra-O5": "KAGRA, 128 Mpc projection. LIGO, Virgo and KAGRA Collaborations, LIGO-T1800545",
     "ET-D": "Einstein Telescope, ET-D, one interferometer. ET Science Team, ET-0000A-18",
     "CE": "Cosmic Explorer, 40 km. LIGO Scientific Collaboration, LIGO-P1600143",
+    "CE-40km": "Cosmic Explorer, 40 km baseline. Cosmic Explorer project, CE-T2000017",
+    "CE-20km": "Cosmic Explorer, 20 km, tuned for compact binaries. Cosmic Explorer project, CE-T2000017",
 }
-#: An era -> the curves of LIGO, Virgo and KAGRA in it. ET and CE have one curve each.
+#: An era -> the curves of LIGO, Virgo and KAGRA in it. ET and CE keep their first design in every era.
 _ERAS = {
     "design": ("aligo-design", "virgo-design", "kagra-design"),
     "O4": ("aligo-O4", "virgo-O4", "kagra-O4"),
     "A+": ("aligo-A+", "virgo-design", "kagra-design"),
+    "O5": ("aligo-A+", "virgo-O5", "kagra-O5"),
 }
-_SHORT_NAMES = {"aLIGO": "aligo-design", "Virgo": "virgo-design", "KAGRA": "kagra-design", "ET": "ET-D"}
+_OTHER_NAMES = {
+    "aLIGO": "aligo-design",
+    "Virgo": "virgo-design",
+    "KAGRA": "kagra-design",
+    "ET": "ET-D",
+    "aligo-O5": "aligo-A+",  # LIGO-T2000012 gives the A+ design as LIGO's curve for O5
+}
 #: Detectors reach an ASD of 1e-26 to 1e-18 at their best, so no ASD is mistaken for a PSD across this value.
 _BETWEEN_ASD_AND_PSD = 1e-30
 _LARGEST_BEST_ASD = 1e-15
@@ -104,11 +115,11 @@ def _usable_rows(frequencies: Any, values: Any, name: str) -> tuple[np.ndarray, 
 
 
 def design_curve(name: str, detector: str = "H1") -> NoiseCurve:
-    """A built-in curve by its name, or a detector's curve in an era: "design", "O4" or "A+"."""
+    """A built-in curve by its name, or a detector's curve in an era: "design", "O4", "A+" or "O5"."""
     site = detector.upper()[:2]
     own = {"ET": "ET-D", "CE": "CE"}.get(site)
     eras = {era: own or curves[{"V1": 1, "K1": 2}.get(site, 0)] for era, curves in _ERAS.items()}
-    choices = eras | {curve: curve for curve in CREDITS} | _SHORT_NAMES
+    choices = eras | {curve: curve for curve in CREDITS} | _OTHER_NAMES
     for choice, curve in choices.items():
         if choice.lower() == name.strip().lower():
             return _built_in(curve)
