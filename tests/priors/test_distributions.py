@@ -23,6 +23,8 @@ TEXTS = [
     "UniformInComponentsChirpMass(25, 40)",
     "UniformInComponentsMassRatio(0.125, 1)",
     "AlignedSpin(a_prior=Uniform(0, 0.99))",
+    "AlignedSpin(a_prior=Uniform(0, 0.99), minimum=0, maximum=0.5)",
+    "AlignedSpin(Uniform(0, 0.8), Uniform(-1, 1), 'chi_1', minimum=-0.2, maximum=0.9)",
     "UniformSourceFrame(100, 5000, name='luminosity_distance')",
     "UniformComovingVolume(100, 5000, name='luminosity_distance')",
 ]

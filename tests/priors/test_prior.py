@@ -9,8 +9,12 @@ from dephase.priors import Prior
 
 PAPER = {"mass_1": "Uniform(1, 7)", "mass_2": "Uniform(1, 7)", "total_mass": "Constraint(2, 8)"}
 DISTANCE = {"luminosity_distance": "PowerLaw(2, 1, 1000)"}
+OVERLAPPING = {"mass_1": "Uniform(20, 40)", "mass_2": "Uniform(5, 40)"}
 MASS_PRIORS = [
     PAPER,
+    OVERLAPPING | {"mass_ratio": "Constraint(0.125, 1)"},
+    OVERLAPPING | {"mass_ratio": "Constraint(1.25, 2)"},
+    {"mass_1": 10, "mass_2": "Uniform(2, 18)", "mass_ratio": "Constraint(0.125, 1)"},
     PAPER | {"chirp_mass": "Constraint(1.5, 1.52)", "symmetric_mass_ratio": "Constraint(0.2, 0.25)"},
     {"mass_1": "Uniform(1.2, 2)", "mass_2": "PowerLaw(-2, 3, 5)"},
     {"mass_1": "Gaussian(5, 0.2)", "mass_2": "LogUniform(1, 20)"},
@@ -68,6 +72,29 @@ def test_total_mass_constraint_keeps_half_of_the_square():
 def test_kept_share_is_the_area_of_a_cut_square(limit):
     area = (limit - 2) ** 2 / 2 - max(limit - 8, 0) ** 2
     assert Prior(PAPER | {"total_mass": f"Constraint(0, {limit})"}).kept_share == pytest.approx(area / 36, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "kept"),
+    [
+        ({"mass_ratio": "Constraint(0.125, 1)"}, (0.125, 1)),
+        ({"inverse_mass_ratio": "Constraint(1, 4)"}, (0.25, 1)),
+        ({"mass_ratio": "Constraint(0.3, 1.4)"}, (0.3, 1.4)),
+        ({"symmetric_mass_ratio": "Constraint(0.16, 0.25)"}, (0.25, 4)),
+        ({}, (0, 99)),
+    ],
+)
+def test_a_constraint_on_the_ratio_cuts_the_masses_as_they_were_drawn(constraint, kept):
+    first, second = np.meshgrid(*(np.linspace(low, 40, 2001)[1::2] for low in (20, 5)))
+    inside = (second / first > kept[0]) & (second / first < kept[1])
+    lighter = np.minimum(first, second)[inside]
+    prior = Prior(OVERLAPPING | constraint)
+    assert prior.kept_share == pytest.approx(inside.mean(), abs=1e-4)
+    assert prior.sample(np.random.default_rng(0), 100_000)["mass_2"].mean() == pytest.approx(lighter.mean(), abs=0.1)
+    points, measure = grid(prior.masses)
+    q = points["mass_ratio"]
+    mean = np.sum(np.exp(prior.ln_density(points)) * measure * points["chirp_mass"] * (1 + q) ** 0.2 * q**0.4)
+    assert mean == pytest.approx(lighter.mean(), abs=0.02)
 
 
 def test_effective_spin_constraint():

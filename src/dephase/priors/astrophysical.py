@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import log
+from math import log, nan
 from typing import Any
 
 import numpy as np
@@ -69,26 +69,40 @@ class UniformInComponentsMassRatio(_Tabulated):
 
 @dataclass(frozen=True, repr=False)
 class AlignedSpin(_Tabulated):
-    """p(χ) = ∫ p(a)/2a da over a ≥ |χ|: one component of an isotropic spin whose magnitude follows a_prior."""
+    """p(χ) = ∫ p(a)/2a da over a ≥ |χ|: one component of an isotropic spin whose magnitude follows a_prior.
+
+    As in bilby, the keywords ``minimum`` and ``maximum`` cut the range of χ, and the density is normalised again.
+    """
 
     a_prior: Distribution = Uniform(0, 1)  # noqa: RUF009 (immutable)
     z_prior: Distribution = Uniform(-1, 1)  # noqa: RUF009
+    minimum: float = field(default=nan, kw_only=True)
+    maximum: float = field(default=nan, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.a_prior, Uniform | PowerLaw) or self.a_prior.minimum < 0:
             raise InputError("AlignedSpin needs an a_prior that is Uniform or PowerLaw, from 0 or above")
         if self.z_prior != Uniform(-1, 1):
             raise InputError("AlignedSpin is available for isotropic spins only: z_prior must be Uniform(-1, 1)")
-        object.__setattr__(self, "minimum", -self.a_prior.maximum)
-        object.__setattr__(self, "maximum", self.a_prior.maximum)
+        object.__setattr__(self, "minimum", float(np.fmax(self.minimum, -self.a_prior.maximum)))
+        object.__setattr__(self, "maximum", float(np.fmin(self.maximum, self.a_prior.maximum)))
+        super().__post_init__()
+
+    def __repr__(self) -> str:
+        is_whole = -self.minimum == self.maximum == self.a_prior.maximum
+        cut = "" if is_whole else f", minimum={self.minimum}, maximum={self.maximum}"
+        return f"AlignedSpin({self.a_prior}, {self.z_prior}{cut})"
 
     def _nodes(self) -> np.ndarray:
-        # The nodes crowd towards the logarithmic peak at zero.
-        even = np.linspace(-1, 1, 2 * _CELLS + 1)
-        return self.maximum * even * np.abs(even)
+        # The nodes crowd towards the logarithmic peak at zero, which is itself a node if the range holds it.
+        ends = np.array([self.minimum, np.clip(0, self.minimum, self.maximum), self.maximum])
+        roots = np.sign(ends) * np.sqrt(np.abs(ends))
+        even = np.unique(np.linspace(roots[:-1], roots[1:], _CELLS + 1))
+        return np.concatenate([ends[:1], (even * np.abs(even))[1:-1], ends[-1:]])
 
     def _shape(self, x: Any) -> Any:
-        least = np.maximum(np.abs(x), max(self.a_prior.minimum, 1e-12 * self.maximum)) / self.maximum
+        largest = self.a_prior.maximum
+        least = np.maximum(np.abs(x), max(self.a_prior.minimum, 1e-12 * largest)) / largest
         alpha = getattr(self.a_prior, "alpha", 0)
         return (1 - least**alpha) / alpha if alpha else np.abs(np.log(least))
 

@@ -27,6 +27,9 @@ _RATIO_AND_SLOPE = {
     "symmetric_mass_ratio": lambda q: (q / (1 + q) ** 2, (1 - q) / (1 + q) ** 3),
 }
 
+#: What each ratio becomes when the two bodies change places.
+_INVERSE = {"mass_ratio": "inverse_mass_ratio", "inverse_mass_ratio": "mass_ratio"}
+
 
 def _is_free(distribution: Distribution) -> bool:
     return not isinstance(distribution, DeltaFunction)
@@ -34,10 +37,20 @@ def _is_free(distribution: Distribution) -> bool:
 
 @dataclass(frozen=True)
 class _Branch:
-    """Independent distributions of two mass parameters, cut to ranges of the mass scales."""
+    """Independent distributions of two mass parameters, cut to ranges of the mass scales and of q."""
 
     pair: Mapping[str, Distribution]
     limits: Mapping[str, Range]
+    ratio_range: Range
+
+    @classmethod
+    def of(cls, pair: Mapping[str, Distribution], constraints: Mapping[str, Range]) -> "_Branch":
+        ranges = _ranges(pair) | dict(constraints)
+        lows, highs = zip(*(_ratio_range(name, *limit) for name, limit in ranges.items()), strict=True)
+        return cls(pair, {name: r for name, r in ranges.items() if name in MASS_SCALES}, (max(lows), min(highs)))
+
+    def allows_ratio(self, q: Any) -> Any:
+        return (q >= self.ratio_range[0] * (1 - _ROUNDING)) & (q <= self.ratio_range[1] * (1 + _ROUNDING))
 
     def chirp_bounds(self, q: Any) -> tuple[Any, Any]:
         factors = [(limit, per_chirp_mass(name, q)) for name, limit in self.limits.items()]
@@ -46,7 +59,7 @@ class _Branch:
 
     def holds(self, q: Any) -> Any:
         low, high = self.chirp_bounds(q)
-        return low <= high * (1 + _ROUNDING)
+        return (low <= high * (1 + _ROUNDING)) & self.allows_ratio(q)
 
     def ln_density(self, chirp_mass: Any, q: Any) -> Any:
         """The pair's density times the Jacobian from its free members to (Mc, q)."""
@@ -67,11 +80,14 @@ class _Branch:
                 jacobian = jacobian * (per_chirp if _is_free(self.pair["mass_2"]) else 1 / q)
         low, high = self.chirp_bounds(q)
         inside = (chirp_mass >= low * (1 - _ROUNDING)) & (chirp_mass <= high * (1 + _ROUNDING))
-        return np.where(inside, total + np.log(jacobian), -np.inf)
+        return np.where(inside & self.allows_ratio(q), total + np.log(jacobian), -np.inf)
 
     def crossings(self) -> np.ndarray:
-        """Every q at which two limits meet, by bisection: the ratio of any two mass scales is monotonic in q."""
-        found = [np.empty(0)]
+        """The ends of the range of q, and every q at which two limits on the mass scales meet.
+
+        Bisection finds those, since the ratio of any two mass scales is monotonic in q.
+        """
+        found = [np.array(self.ratio_range)]
         for first, second in combinations(self.limits, 2):
             with np.errstate(divide="ignore", invalid="ignore"):
                 targets = np.divide.outer(self.limits[first], self.limits[second]).ravel()
@@ -96,6 +112,9 @@ def _gauss_rule(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class MassPrior:
     """The support and density of the masses. mass_1 and mass_2 are sorted: p₁(a) p₂(b) + p₁(b) p₂(a) for a ≥ b.
 
+    As in bilby, a constraint on mass_ratio applies to mass_2/mass_1 as drawn. The usual one, which ends at 1, therefore
+    discards the draws that would have been swapped, and leaves p₁(a) p₂(b).
+
     ``ratios`` and ``weights`` are a quadrature of the marginal density of q; the weights add up to the share of the
     unconstrained prior that the constraints keep.
     """
@@ -103,14 +122,15 @@ class MassPrior:
     def __init__(self, given: Mapping[str, Distribution], constraints: Mapping[str, Range]) -> None:
         self._given, self._constraints = given, constraints
         pairs = _pairs(given)
-        ratio_limits = [_ratio_range(n, *limit) for n, limit in (_ranges(pairs[0]) | dict(constraints)).items()]
-        self.ratio_bounds = (max(low for low, _ in ratio_limits), min(high for _, high in ratio_limits))
+        swapped = {_INVERSE.get(name, name): limit for name, limit in constraints.items()}
+        branches = [_Branch.of(pair, cuts) for pair, cuts in zip(pairs, (constraints, swapped), strict=False)]
+        self._branches = [b for b in branches if b.ratio_range[0] <= b.ratio_range[1] * (1 + _ROUNDING)]
+        if not self._branches:
+            raise self._empty()
+        lows, highs = zip(*(branch.ratio_range for branch in self._branches), strict=True)
+        self.ratio_bounds: Range = (min(lows), max(highs))
         self.ratio_is_free = all(_is_free(d) for name, d in pairs[0].items() if name in MASS_RATIOS)
         self.scale_is_free = all(_is_free(d) for name, d in pairs[0].items() if name in MASS_SCALES)
-        self._branches = [
-            _Branch(pair, {n: limit for n, limit in (_ranges(pair) | dict(constraints)).items() if n in MASS_SCALES})
-            for pair in pairs
-        ]
         self.ratios, ratio_weights = self._ratio_rule()
         marginals = [ratio_weights * self._marginal(branch, self.ratios) for branch in self._branches]
         self._branches = [b for b, marginal in zip(self._branches, marginals, strict=True) if marginal.sum() > 1e-13]
@@ -120,11 +140,32 @@ class MassPrior:
         if len(self._branches) > 1 and not self.scale_is_free:
             raise InputError("with one mass fixed, the other's range must lie wholly above or wholly below it")
 
+    def keeps(self, drawn: Mapping[str, Any]) -> Any:
+        """Whether draws from the given distributions, before any sorting, meet the constraints on the mass ratio."""
+        if self._given.keys() != {"mass_1", "mass_2"} or not any(map(_is_free, self._given.values())):
+            return True
+        q = drawn["mass_2"] / drawn["mass_1"]
+        kept = True
+        for name, ratio in (("mass_ratio", q), ("inverse_mass_ratio", 1 / q)):
+            low, high = self._constraints.get(name, (0, np.inf))
+            kept = kept & (ratio >= low) & (ratio <= high)
+        return kept
+
+    def component_range(self, name: str) -> Range:
+        """The limits that distributions of both components put on "mass_1" or "mass_2", once those are sorted."""
+        lows, highs = zip(*(branch.limits[name] for branch in self._branches), strict=True)
+        if len(self._branches) == 1:
+            return lows[0], highs[0]
+        pick = max if name == "mass_1" else min
+        return pick(lows), pick(highs)
+
     def chirp_bounds(self, q: Any) -> tuple[Any, Any]:
         """The lowest and highest chirp mass at each q within ``ratio_bounds``. They are equal if a mass is fixed."""
         low, high = self._branches[0].chirp_bounds(q)
         if len(self._branches) == 2 and self._branches[0].limits != self._branches[1].limits:
             other_low, other_high = self._branches[1].chirp_bounds(q)
+            allowed = [branch.allows_ratio(np.clip(q, *self.ratio_bounds)) for branch in self._branches]
+            high, other_high = high * allowed[0], other_high * allowed[1]
             only_other, both = (low > high) & (other_high / other_low > high / low), other_low <= other_high
             low = np.where(only_other, other_low, np.where(both, np.minimum(low, other_low), low))
             high = np.where(only_other, other_high, np.where(both, np.maximum(high, other_high), high))
@@ -143,8 +184,6 @@ class MassPrior:
     def _ratio_rule(self) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and weights in q. Tightens ``ratio_bounds`` to the panels that have support."""
         low, high = self.ratio_bounds
-        if low > high * (1 + _ROUNDING):
-            raise self._empty()
         if not self.ratio_is_free:
             return np.array([low]), np.ones(1)
         crossings = np.concatenate([branch.crossings() for branch in self._branches])

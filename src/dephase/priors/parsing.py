@@ -6,6 +6,7 @@ import operator
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from inspect import Parameter, signature
 from numbers import Real
 from typing import Any
 
@@ -21,7 +22,7 @@ _KINDS: dict[str, type[Distribution]] = {
     for name, kind in (vars(distributions) | vars(astrophysical)).items()
     if isinstance(kind, type) and issubclass(kind, Distribution) and kind is not Distribution and name[0] != "_"
 } | {"Normal": distributions.Gaussian, "TruncatedNormal": distributions.TruncatedGaussian}
-_CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
+_CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 _FUNCTIONS: dict[str, Callable[..., float]] = {
     "sqrt": math.sqrt,
     "log": math.log,
@@ -104,14 +105,14 @@ def _construct(call: ast.Call) -> Distribution:
     expected = kind.argument_names()
     usage = f"write {kind.__name__}({', '.join(expected)})"
     # bilby's next positional arguments are a name, a label, a unit and a boundary.
-    extra = call.args[len(expected) :]
+    positional = [key for key in expected if signature(kind).parameters[key].kind != Parameter.KEYWORD_ONLY]
+    extra = call.args[len(positional) :]
     if not all(isinstance(node, ast.Constant) and isinstance(node.value, str | None) for node in extra):
         raise InputError(f"{ast.unparse(call)} has too many arguments; {usage}")
-    nodes = dict(zip(expected, call.args, strict=False))
+    nodes = dict(zip(positional, call.args, strict=False))
     for keyword in call.keywords:
         key = "smallest" if keyword.arg == "minimum" and "smallest" in expected else keyword.arg
-        # bilby writes out the range of an AlignedSpin, which follows from a_prior.
-        if key in IGNORED_ARGUMENTS or (kind is astrophysical.AlignedSpin and key in ("minimum", "maximum")):
+        if key in IGNORED_ARGUMENTS:
             continue
         if key not in expected or key in nodes:
             raise InputError(f"{name} has an unknown or repeated argument {key!r}; {usage}")

@@ -142,7 +142,7 @@ class Prior:
             size = int(min(1.1 * (n - count) / self.kept_share + 16, 2**20))
             values = {name: entry.quantile(rng.random(size)) for name, entry in coupled.items()}
             values["chirp_mass"], values["mass_ratio"] = chirp_mass_and_ratio(values)
-            keep = np.isfinite(self.ln_constrained_density(values))
+            keep = np.isfinite(self.ln_constrained_density(values)) & self.masses.keeps(values)
             batches.append({name: column[keep] for name, column in derived(values).items()})
             count += keep.sum()
         samples = {name: np.concatenate([batch[name] for batch in batches])[:n] for name in batches[0]}
@@ -153,8 +153,7 @@ class Prior:
         """The ranges that could cut a posterior: of every constraint and free parameter, except whole angles."""
         edges = {name: self.bounds(name) for name in (*self.distributions, *self.constraints)}
         if {"mass_1", "mass_2"} <= self.distributions.keys():
-            lows, highs = (sorted(pair) for pair in zip(edges["mass_1"], edges["mass_2"], strict=True))
-            edges |= {"mass_1": (lows[1], highs[1]), "mass_2": (lows[0], highs[0])}
+            edges |= {name: self.masses.component_range(name) for name in ("mass_1", "mass_2")}
         whole = {name: angle.maximum - angle.minimum - 1e-4 for name, angle in ISOTROPIC.items()}
         return {name: (low, high) for name, (low, high) in edges.items() if high - low < whole.get(name, np.inf)}
 
