@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dephase.data.conditioning import StrainSeries
+from dephase.data.conditioning import Segment, StrainSeries, condition_detector
 from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.errors import InputError
 from dephase.formats.noise_curves import read_noise_curve
@@ -85,7 +85,7 @@ def test_estimate_takes_in_lines_but_not_glitches_gaps_or_the_signal():
         ({"maximum_frequency": 513}, "Nyquist"),
         ({"minimum_frequency": 5, "noise": {"H1": DESIGN}}, "outside the noise curve of H1"),
         ({"duration": 1e6}, "up to 2048 s"),
-        ({"duration": 16}, "too little strain"),
+        ({"duration": 28, "start_time": START + 2}, "too little strain"),
         ({"duration": 4.0001}, "whole number"),
         ({"noise": {"L1": DESIGN}}, "no strain for L1"),
         ({"noise": {"H1": NoiseCurve("x", DESIGN.frequencies, DESIGN.values / 5)}}, "H1 .* from 20 to 39.75 Hz"),
@@ -97,6 +97,24 @@ def test_estimate_takes_in_lines_but_not_glitches_gaps_or_the_signal():
 def test_refusals(change, message):
     with pytest.raises(InputError, match=message):
         observe(**{"strain": {"H1": noise()}, "trigger_time": TRIGGER} | change)
+
+
+def test_each_detector_can_be_conditioned_on_its_own_band():
+    short = NoiseCurve("short", DESIGN.frequencies[DESIGN.frequencies < 300], DESIGN.values[DESIGN.frequencies < 300])
+    wide, narrow = (condition_detector("H1", noise(), curve, Segment.around(TRIGGER)) for curve in (None, short))
+    assert (wide.frequencies[-1], narrow.curve) == (409.5, short)
+    both = observe({"H1": noise(), "L1": noise()}, TRIGGER, noise={"L1": short})
+    np.testing.assert_array_equal(both.frequencies, narrow.frequencies)
+    np.testing.assert_array_equal(both.strain[0], wide.transform[: narrow.frequencies.size])
+
+
+def test_times_may_be_those_of_lal():
+    lal = pytest.importorskip("lal")
+    series = replace(noise(), start=lal.LIGOTimeGPS(START))
+    data = observe({"H1": series}, lal.LIGOTimeGPS(TRIGGER), start_time=lal.LIGOTimeGPS(START + 14))
+    np.testing.assert_array_equal(data.strain, observe({"H1": noise()}, TRIGGER, start_time=START + 14).strain)
+    with pytest.raises(InputError, match="trigger_time must be a GPS time"):
+        observe({"H1": series}, "14 September 2015")
 
 
 def test_gw150914_is_conditioned_as_by_bilby(shared):

@@ -5,14 +5,18 @@ no correction of the PSD for the window, since a signal in its flat part is not 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from math import isfinite
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dephase.data import checks
+from dephase.data.checks import Flag
+from dephase.data.gaps import survey
 from dephase.data.observation import Data
-from dephase.data.spectrum import check_whitening, estimate_psd
+from dephase.data.spectrum import estimate_psd, tukey
+from dephase.data.stretches import MOST_STRETCHES, Stretches
 from dephase.detectors.ground import network
 from dephase.detectors.noise import NoiseCurve
 from dephase.errors import InputError
@@ -21,7 +25,10 @@ LONGEST_SEGMENT = 2048.0  # s
 _MOST_SAMPLES = 2**25  # in the segment
 _AFTER_TRIGGER = 2.0  # s
 _HIGHEST_DEFAULT_FREQUENCY = 1024.0  # Hz
-_FEWEST_STRETCHES, _MOST_STRETCHES = 5, 128
+#: Anti-aliasing filters empty the spectrum above this share of the Nyquist frequency.
+_UNFILTERED_SHARE = 0.8
+#: Gaps are sought up to this frequency (Hz) even if the band ends lower, since a wide band shows shorter ones.
+_SURVEY_REACH = 512.0
 _MARGIN_BINS = 8  # a PSD is estimated this far beyond the band, so that its smoothing is centred at the edges
 
 
@@ -33,6 +40,11 @@ class StrainSeries:
     start: float  # GPS time of the first sample, s
     rate: float  # Hz
     detector: str | None = None  # if the file names one
+    flags: tuple[Flag, ...] = ()  # times that the file marks as unfit
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values, dtype=float))
+        object.__setattr__(self, "start", _seconds("the strain's start", self.start))
 
     @property
     def end(self) -> float:
@@ -63,9 +75,11 @@ class Segment:
     ) -> "Segment":
         """By default 4 s that end 2 s after the trigger, with 0.4 s tapers, from 20 Hz."""
         duration = 4.0 if duration is None else duration
+        trigger_time = _seconds("trigger_time", trigger_time)
+        default_start = trigger_time + min(_AFTER_TRIGGER, duration / 2) - duration
         return cls(
             trigger_time,
-            trigger_time + min(_AFTER_TRIGGER, duration / 2) - duration if start_time is None else start_time,
+            default_start if start_time is None else _seconds("start_time", start_time),
             duration,
             0.4 if window_roll_off is None else window_roll_off,
             20.0 if minimum_frequency is None else minimum_frequency,
@@ -93,55 +107,68 @@ class Segment:
     @property
     def wanted(self) -> tuple[float, float]:
         """The GPS times between which strain is of use, for the segment or for its PSD."""
-        reach = min((_MOST_STRETCHES / 4 + 1) * self.duration, 2 * LONGEST_SEGMENT)
+        reach = min((MOST_STRETCHES / 4 + 1) * self.duration, 2 * LONGEST_SEGMENT)
         return self.start_time - reach, self.start_time + self.duration + reach
+
+
+class Conditioned(NamedTuple):
+    """One detector's segment in the frequency domain."""
+
+    frequencies: np.ndarray  # (n,) Hz: the multiples of 1/duration in the band
+    transform: np.ndarray  # (n,) complex, 1/Hz, with t = 0 at the trigger
+    curve: NoiseCurve  # the given one, or the estimate
 
 
 def condition(
     strain: Mapping[str, StrainSeries], noise: Mapping[str, NoiseCurve], segment: Segment, check_noise: bool = True
 ) -> Data:
-    """Data of the detectors in ``strain``. Those without a curve in ``noise`` get one estimated off the source."""
-    for name, series in strain.items():
-        _check_coverage(name, series, segment)
-    bins = _band_bins(strain, noise, segment)
-    frequencies = bins / segment.duration
-    transforms, curves = [], {}
-    for name, series in strain.items():
-        size = round(segment.duration * series.rate)
-        first = int(np.clip(round((segment.start_time - series.start) * series.rate), 0, len(series.values) - size))
-        window = _tukey(size, 2 * segment.window_roll_off / segment.duration)
-        samples = series.values[first : first + size]
-        if (missing := np.flatnonzero(~np.isfinite(samples))).size:
-            low, high = series.start + (first + missing[[0, -1]]) / series.rate
-            raise InputError(f"{name} has no data (NaN) in the segment, between {low:.3f} and {high:.3f}")
-        if not np.ptp(samples):
-            raise InputError(f"{name} has constant strain in the segment; was the detector observing?")
-        wide = np.arange(max(bins[0] - _MARGIN_BINS, 1), min(bins[-1] + _MARGIN_BINS, size // 2) + 1)
-        transform, band = np.fft.rfft(samples * window)[wide] / series.rate, bins - wide[0]
-        to_psd = 2 / (segment.duration * np.mean(window**2))
-        on_source, off_source = to_psd * np.abs(transform) ** 2, to_psd * _off_source_power(series, first, window, wide)
-        curves[name] = noise.get(name) or _estimated_curve(name, wide / segment.duration, off_source, on_source)
-        if check_noise and name in noise:
-            label, psd = f"the noise curve of {name} ({noise[name].name})", noise[name].psd(frequencies)
-            known = band[np.isfinite(psd)]
-            psd = psd[np.isfinite(psd)]
-            check_whitening(label, wide[known] / segment.duration, on_source[known] / psd, off_source[:, known] / psd)
-        # GPS times are subtracted first: the differences are exact, whereas a sum near 1e9 s rounds by 1e-7 s.
-        delay = (series.start - segment.trigger_time) + first / series.rate
-        transforms.append(transform[band] * np.exp(-2j * np.pi * frequencies * delay))
-    instrument = network(*strain, sensitivity=dict(curves))
-    if len(instrument.channels) != len(strain):
+    """Data of the detectors in ``strain``, on one band. Those without a curve in ``noise`` get an estimated one."""
+    highest = min(_highest_frequency(series, noise.get(name), segment) for name, series in strain.items())
+    if highest > segment.minimum_frequency:  # otherwise the detector whose band is empty says so
+        segment = replace(segment, maximum_frequency=highest)
+    parts = {name: condition_detector(name, s, noise.get(name), segment, check_noise) for name, s in strain.items()}
+    instrument = network(*parts, sensitivity={name: part.curve for name, part in parts.items()})
+    if len(instrument.channels) != len(parts):
         raise InputError("strain can be given for single interferometers only, not for the ET triangle")
-    start = segment.start_time - segment.trigger_time
+    frequencies, start = next(iter(parts.values())).frequencies, segment.start_time - segment.trigger_time
     return Data(
         instrument=instrument,
         frequencies=frequencies,
-        bandwidths=np.full(bins.size, 1 / segment.duration),
-        strain=np.array(transforms),
-        psd=np.array([curve.psd(frequencies) for curve in curves.values()]),
+        bandwidths=np.full(frequencies.size, 1 / segment.duration),
+        strain=np.array([part.transform for part in parts.values()]),
+        psd=np.array([part.curve.psd(frequencies) for part in parts.values()]),
         epoch=segment.trigger_time,
         segment=(start, start + segment.duration),
     )
+
+
+def condition_detector(
+    name: str, series: StrainSeries, curve: NoiseCurve | None, segment: Segment, check_noise: bool = True
+) -> Conditioned:
+    """Check, window and transform the strain ``series`` of the detector ``name``, such as "H1".
+
+    Without a ``curve``, the noise is estimated from the sound strain around ``segment``. If the segment has no
+    maximum frequency, the band is as wide as this series and curve allow. ``check_noise=False`` skips the checks of
+    ``data.checks``, as simulated strain without noise needs; only NaN and constant strain are then refused.
+    """
+    _check_coverage(name, series, segment)
+    bins = _band_bins(name, series, curve, segment)
+    frequencies, size = bins / segment.duration, round(segment.duration * series.rate)
+    first = int(np.clip(round((segment.start_time - series.start) * series.rate), 0, len(series.values) - size))
+    samples, start = series.values[first : first + size], series.start + first / series.rate
+    window = tukey(size, 2 * segment.window_roll_off / segment.duration)
+    checks.check_recorded(name, samples, start, series.rate)
+    if check_noise:
+        checks.check_flags(name, series.flags, segment.start_time, segment.start_time + segment.duration)
+        checks.check_scale(name, samples)
+    transform = np.fft.rfft(samples * window) / series.rate
+    if check_noise or curve is None:
+        stretches = _stretches(name, series, first, window, segment, frequencies[-1], check_noise)
+        scaled = transform * np.sqrt(2 / (segment.duration * np.mean(window**2)))
+        curve = _noise_curve(name, curve, scaled, stretches, bins, check_noise)
+    # GPS times are subtracted first: the differences are exact, whereas a sum near 1e9 s rounds by 1e-7 s.
+    delay = (series.start - segment.trigger_time) + first / series.rate
+    return Conditioned(frequencies, transform[bins] * np.exp(-2j * np.pi * frequencies * delay), curve)
 
 
 def check_band(name: str, curve: NoiseCurve, low: float | None, high: float | None) -> None:
@@ -177,15 +204,25 @@ def _check_coverage(name: str, series: StrainSeries, segment: Segment) -> None:
         )
 
 
-def _band_bins(strain: Mapping[str, StrainSeries], noise: Mapping[str, NoiseCurve], segment: Segment) -> np.ndarray:
+def _seconds(what: str, time: Any) -> float:
+    """A GPS time as a float. LAL and gwpy hand out times of their own type, LIGOTimeGPS."""
+    try:
+        return float(time)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be a GPS time in seconds, not {time!r}") from None
+
+
+def _highest_frequency(series: StrainSeries, curve: NoiseCurve | None, segment: Segment) -> float:
+    limits = (_HIGHEST_DEFAULT_FREQUENCY, _UNFILTERED_SHARE * series.rate / 2, curve.band[1] if curve else np.inf)
+    return segment.maximum_frequency or min(limits)
+
+
+def _band_bins(name: str, series: StrainSeries, curve: NoiseCurve | None, segment: Segment) -> np.ndarray:
     """The indices k of the frequencies k/duration in the band."""
-    nyquist = min(series.rate for series in strain.values()) / 2
-    # Anti-aliasing filters empty the top of the spectrum.
-    default = min(_HIGHEST_DEFAULT_FREQUENCY, 0.8 * nyquist, *(curve.band[1] for curve in noise.values()))
-    low, high = segment.minimum_frequency, segment.maximum_frequency or default
+    low, high, nyquist = segment.minimum_frequency, _highest_frequency(series, curve, segment), series.rate / 2
     if high > nyquist:
-        raise InputError(f"maximum_frequency = {high:g} Hz is above the strain's Nyquist frequency, {nyquist:g} Hz")
-    for name, curve in noise.items():
+        raise InputError(f"maximum_frequency = {high:g} Hz is above {name}'s Nyquist frequency, {nyquist:g} Hz")
+    if curve:
         check_band(name, curve, low, high)
     bins = np.arange(np.ceil(low * segment.duration - 1e-9), np.floor(high * segment.duration + 1e-9) + 1, dtype=int)
     if bins.size < 8:
@@ -193,33 +230,44 @@ def _band_bins(strain: Mapping[str, StrainSeries], noise: Mapping[str, NoiseCurv
     return bins
 
 
-def _tukey(size: int, tapered_share: float) -> np.ndarray:
-    """scipy.signal's Tukey window, which takes a second to import."""
-    if not tapered_share:
-        return np.ones(size)
-    from_end = np.minimum(np.arange(size), np.arange(size)[::-1]) / (size - 1)
-    return np.sin(np.pi * np.minimum(from_end / tapered_share, 0.5)) ** 2
+def _stretches(
+    name: str, series: StrainSeries, first: int, window: np.ndarray, segment: Segment, highest: float, check: bool
+) -> Stretches:
+    """The sound strain around the segment, which begins at sample ``first``. A gap inside it is refused if ``check``."""
+
+    def indices(*times: float) -> np.ndarray:
+        return np.clip(np.round((np.array(times) - series.start) * series.rate), 0, len(series.values)).astype(int)
+
+    low, high = indices(*segment.wanted)
+    values, inside = series.values[low:high], slice(first - low, first - low + window.size)
+    reach = max(highest, min(_SURVEY_REACH, _UNFILTERED_SHARE * series.rate / 2))
+    found = survey(values, series.rate, inside, (segment.minimum_frequency, reach))
+    if check:
+        checks.check_gaps(name, found, inside, window, series.start + first / series.rate, series.rate)
+    usable = found.usable
+    usable[inside] = False
+    for flag in series.flags:
+        usable[slice(*np.maximum(indices(flag.start, flag.end) - low, 0))] = False
+    return Stretches(values, series.rate, inside, usable, segment.window_roll_off)
 
 
-def _off_source_power(series: StrainSeries, first: int, window: np.ndarray, bins: np.ndarray) -> np.ndarray:
-    """|d(f)|² of the nearest overlapping stretches without gaps on both sides of the segment, (stretches, n).
-
-    They get the segment's own window, so that they hold the same leakage from lines and low frequencies.
-    """
-    size, hop = window.size, window.size // 4
-    starts = [*range(first - size, -1, -hop), *range(first + size, len(series.values) - size + 1, hop)]
-    stretches = (series.values[start : start + size] for start in sorted(starts, key=lambda s: abs(s - first)))
-    usable = (samples for samples in stretches if np.isfinite(samples).all() and np.ptp(samples))
-    most = min(_MOST_STRETCHES, max(_FEWEST_STRETCHES, 4 * _MOST_SAMPLES // size))
-    power = [np.abs(np.fft.rfft(samples * window)[bins] / series.rate) ** 2 for samples in islice(usable, most)]
-    return np.reshape(power, (-1, bins.size))
-
-
-def _estimated_curve(name: str, frequencies: np.ndarray, off_source: np.ndarray, on_source: np.ndarray) -> NoiseCurve:
-    if len(off_source) < _FEWEST_STRETCHES:
-        raise InputError(
-            f"{name} has too little strain around the segment to estimate its noise: give strain at least four "
-            "times as long as the segment, or a noise curve as asd or psd"
-        )
-    psd = estimate_psd(frequencies, off_source, on_source)
-    return NoiseCurve(f"estimated from {len(off_source)} stretches", frequencies, psd)
+def _noise_curve(
+    name: str, given: NoiseCurve | None, on_source: np.ndarray, stretches: Stretches, bins: np.ndarray, check: bool
+) -> NoiseCurve:
+    """The given curve or an estimate. ``on_source`` is the segment's whole transform, scaled so that |d|² is a PSD."""
+    duration = (stretches.segment.stop - stretches.segment.start) / stretches.rate
+    wide = np.arange(max(bins[0] - _MARGIN_BINS, 1), min(bins[-1] + _MARGIN_BINS + 1, on_source.size))
+    power = np.abs(on_source[wide]) ** 2
+    if given:
+        curve, off_source = given, stretches.periodograms(wide, power)
+    else:
+        off_source = stretches.enough_periodograms(name, wide, power)
+        psd = estimate_psd(wide / duration, off_source, power)
+        curve = NoiseCurve(f"estimated from {len(off_source)} stretches", wide / duration, psd)
+    if check:
+        known = bins[np.isfinite(curve.psd(bins / duration))]
+        frequencies = known / duration
+        unfiltered = frequencies[frequencies <= _UNFILTERED_SHARE * stretches.rate / 2]
+        checks.check_sensitivity(name, curve, unfiltered, is_estimate=not given)
+        checks.check_whitening(name, curve, frequencies, on_source[known], off_source[:, known - wide[0]], not given)
+    return curve

@@ -1,10 +1,8 @@
-"""Noise of real strain: its PSD from off-source periodograms, and whether a given curve whitens it."""
+"""The PSD of real strain, from the periodograms of stretches around the segment."""
 
 from math import log
 
 import numpy as np
-
-from dephase.errors import InputError
 
 #: Half-width of the smoothing window as a share of the frequency. It biases an f⁻¹⁰ wall by less than 1%.
 _SMOOTHING = 0.04
@@ -13,9 +11,22 @@ _ENOUGH_VALUES = 2400
 _LINE_SIGMAS = 2.5
 #: Whitened power that Gaussian noise exceeds in one bin of 10⁸.
 _TRANSIENT_LINE = 18.0
-#: The LVK's curves for their own events leave up to 90, beside lines. Curves that lack a line leave thousands.
-_LOUDEST_BIN = 200.0
-_WORST_LEVEL = 3.0
+#: The median of fewer bins than this scatters too much to be judged.
+_FEWEST_BINS = 32
+
+
+def tukey(size: int, tapered_share: float) -> np.ndarray:
+    """scipy.signal's Tukey window, which takes a second to import."""
+    if not tapered_share:
+        return np.ones(size)
+    from_end = np.minimum(np.arange(size), np.arange(size)[::-1]) / (size - 1)
+    return np.sin(np.pi * np.minimum(from_end / tapered_share, 0.5)) ** 2
+
+
+def octaves(frequencies: np.ndarray) -> list[np.ndarray]:
+    """A mask of each octave of increasing ``frequencies`` that has enough of them for a steady median."""
+    numbers = np.log2(frequencies / frequencies[0]).astype(int)
+    return [numbers == number for number in np.flatnonzero(np.bincount(numbers) >= _FEWEST_BINS)]
 
 
 def estimate_psd(frequencies: np.ndarray, periodograms: np.ndarray, on_source: np.ndarray) -> np.ndarray:
@@ -40,34 +51,10 @@ def estimate_psd(frequencies: np.ndarray, periodograms: np.ndarray, on_source: n
     psd = np.where(lines, np.maximum(psd, np.exp(ln_median)), psd)
     # Whitened power is exponential with median ln 2. This removes the median's bias for any overlap of stretches.
     psd *= np.median(periodograms / psd) / log(2)
-    return np.where(_prominence(on_source / psd) > _TRANSIENT_LINE, on_source, psd)
+    return np.where(prominence(on_source / psd) > _TRANSIENT_LINE, on_source, psd)
 
 
-def check_whitening(label: str, frequencies: np.ndarray, on_source: np.ndarray, off_source: np.ndarray) -> None:
-    """Refuse a curve under which whitened power, (n,) in the segment and (stretches, n) around it, is far from 1."""
-    # Power that is there off the source too is no signal's, however broad it is.
-    persistent = np.median(off_source, axis=0) > _WORST_LEVEL if len(off_source) else False
-    loud = np.flatnonzero(np.where(persistent, on_source, _prominence(on_source)) > _LOUDEST_BIN)
-    faults = []
-    if loud.size:
-        groups = np.split(loud, np.flatnonzero(np.diff(frequencies[loud]) > 2) + 1)
-        peaks = sorted((group[on_source[group].argmax()] for group in groups), key=lambda peak: -on_source[peak])
-        faults += [f"{on_source[peak]:,.0f} at {frequencies[peak]:.1f} Hz" for peak in peaks[:5]]
-    power = off_source if len(off_source) else on_source[None]
-    octaves = np.log2(frequencies / frequencies[0]).astype(int)
-    for octave in np.unique(octaves):
-        inside = octaves == octave
-        level = np.median(power[:, inside]) / log(2)
-        if inside.sum() >= 32 and not 1 / _WORST_LEVEL < level < _WORST_LEVEL:
-            faults.append(f"{level:.2g} from {frequencies[inside][0]:g} to {frequencies[inside][-1]:g} Hz")
-    if faults:
-        raise InputError(
-            f"{label} does not whiten the strain: the power, which should be near 1, is {'; '.join(faults)}. "
-            "Leave the curve out to have one estimated from the strain, or narrow the band"
-        )
-
-
-def _prominence(whitened: np.ndarray) -> np.ndarray:
+def prominence(whitened: np.ndarray) -> np.ndarray:
     """Whitened power over that of its surroundings, which tells a line from the broad band of a loud signal."""
     return whitened / np.maximum(_running_median(whitened, np.full(whitened.size, 32)) / log(2), 1)
 
