@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from dephase.data.checks import Flag
 from dephase.data.conditioning import Segment, StrainSeries, condition
 from dephase.data.observation import Data
 from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.errors import InputError
 from dephase.formats.extras import import_extra
 from dephase.formats.hdf5 import datasets, is_hdf5, open_hdf5, text
+from dephase.formats.quality import INJECTION_BITS, QUALITY_BITS, flags_of
 from dephase.formats.tables import checked_path, read_table
 from dephase.spelling import suggestion
 
@@ -40,6 +42,8 @@ def observe(
 
     Each detector's strain is a path, a gwpy TimeSeries or a StrainSeries. Its noise is a NoiseCurve or the name of
     a built-in one, and is estimated from the strain if left out. By default the segment ends 2 s after the trigger.
+    Times are GPS seconds, as numbers or LIGOTimeGPS, and frequencies are in Hz. Strain with a gap, a flag or the wrong
+    scale, or that its curve does not whiten, is refused unless ``check_noise`` is false.
     """
     segment = Segment.around(
         trigger_time,
@@ -122,7 +126,21 @@ def _read_hdf5(path: Path, channel: str | None, span: tuple[float, float]) -> St
         if last - first > MOST_SAMPLES:
             raise InputError(f"{path} has {last - first:,} samples to read, over the limit of {MOST_SAMPLES:,}")
         detector = _site(text(file["meta/Detector"][()]) if "meta/Detector" in file else name)
-        return StrainSeries(np.asarray(dataset[first:last], dtype=float), start + first * step, 1 / step, detector)
+        return StrainSeries(dataset[first:last], start + first * step, 1 / step, detector, _hdf5_flags(file, start))
+
+
+def _hdf5_flags(file: Any, start: float) -> tuple[Flag, ...]:
+    """The flags of GWOSC's masks, which have one value a second from the strain's ``start`` unless they say otherwise."""
+    flags = []
+    for mask, names, usual in (
+        ("quality/simple/DQmask", "quality/simple/DQShortnames", QUALITY_BITS),
+        ("quality/injections/Injmask", "quality/injections/InjShortnames", INJECTION_BITS),
+    ):
+        if mask in file:
+            bits = [text(name).strip() for name in file[names]] if names in file else usual
+            clock = file[mask].attrs
+            flags += flags_of(file[mask][()], float(clock.get("Xstart", start)), float(clock.get("Xspacing", 1)), bits)
+    return tuple(flags)
 
 
 def _read_frame(path: Path, channel: str | None) -> StrainSeries:
@@ -134,20 +152,35 @@ def _read_frame(path: Path, channel: str | None) -> StrainSeries:
             raise InputError(f"{path} is not a frame file")
     try:
         frames = lalframe.FrFileOpenURL(str(path))
-        channel = _pick_channel(path, sorted(frtools.get_channels(str(path))), channel)
+        channels = sorted(frtools.get_channels(str(path)))
+        channel = _pick_channel(path, channels, channel)
         count = lalframe.FrFileQueryNFrame(frames)
         if count * lalframe.FrFileQueryChanVectorLength(frames, channel, 0) > MOST_SAMPLES:
             raise InputError(f"{path} has more samples than the limit of {MOST_SAMPLES:,}; crop it")
-        single = lalframe.FrFileQueryChanType(frames, channel, 0) == import_extra("lal", "gwpy", "frames").S_TYPE_CODE
-        read = lalframe.FrFileReadREAL4TimeSeries if single else lalframe.FrFileReadREAL8TimeSeries
-        pieces = [read(frames, channel, index) for index in range(count)]
+        pieces = _frame_pieces(lalframe, frames, channel)
+        flags = tuple(
+            flag
+            for ending, bits in (("DQMASK", QUALITY_BITS), ("INJMASK", INJECTION_BITS))
+            if (mask := channel.removesuffix("STRAIN") + ending) in channels
+            for piece in _frame_pieces(lalframe, frames, mask)
+            for flag in flags_of(piece.data.data, float(piece.epoch), piece.deltaT, bits)
+        )
     except RuntimeError as error:
         raise InputError(f"cannot read the frame {path} ({error}); is the file complete?") from None
     first = pieces[0]
     if any(abs(float(b.epoch - a.epoch) - a.data.length * a.deltaT) > 1e-6 for a, b in pairwise(pieces)):
         raise InputError(f"the frames in {path} are not consecutive in time")
     values = np.concatenate([piece.data.data for piece in pieces], dtype=float)
-    return StrainSeries(values, float(first.epoch), 1 / first.deltaT, _site(channel))
+    return StrainSeries(values, float(first.epoch), 1 / first.deltaT, _site(channel), flags)
+
+
+def _frame_pieces(lalframe: Any, frames: Any, channel: str) -> list[Any]:
+    """A channel's LAL time series in each frame of an open file. LALFrame has one reader for each type of number."""
+    lal = import_extra("lal", "gwpy", "reading frames")
+    kinds = {lal.S_TYPE_CODE: "REAL4", lal.I4_TYPE_CODE: "INT4", lal.U4_TYPE_CODE: "UINT4"}
+    kind = kinds.get(lalframe.FrFileQueryChanType(frames, channel, 0), "REAL8")
+    read = getattr(lalframe, f"FrFileRead{kind}TimeSeries")
+    return [read(frames, channel, index) for index in range(lalframe.FrFileQueryNFrame(frames))]
 
 
 def _read_text(path: Path) -> StrainSeries:

@@ -1,5 +1,6 @@
 """The keys of a study, with their types, defaults and limits."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -68,6 +69,11 @@ class DataSection(Section):
     check_noise: bool = True
     event: str | None = None
     host: str | None = None
+
+    @field_validator("event")
+    @classmethod
+    def _as_gwosc_spells_it(cls, event: str | None) -> str | None:
+        return event and re.sub(r"(?i)-v(?=\d+$)", "-v", re.sub(r"(?i)^gw", "GW", event.strip()))
 
 
 class GroundSection(Section):

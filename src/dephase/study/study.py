@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dephase.cosmology import Cosmology
-from dephase.data.conditioning import Segment, check_band, condition
+from dephase.data.conditioning import Segment, StrainSeries, check_band, condition
 from dephase.data.injection import inject
 from dephase.data.observation import Data
 from dephase.detectors.ground import network
@@ -13,7 +13,7 @@ from dephase.detectors.noise import NoiseCurve, design_curve
 from dephase.detectors.response import Instrument
 from dephase.detectors.space import LISA, Taiji
 from dephase.errors import InputError
-from dephase.formats.events import event_time, fetch_strain
+from dephase.formats.events import check_event_name, check_trigger, event_time, fetch_strain, is_dated
 from dephase.formats.noise_curves import read_noise_curve
 from dephase.formats.strain import read_strain
 from dephase.model import Model, named_model
@@ -112,13 +112,7 @@ class Study:
         if self._segment:
             if source:
                 raise InputError("this study analyses recorded strain, so nothing can be injected")
-            strain = {
-                name: read_strain(path_in(self._folder, table.strain), table.channel, self._segment.wanted)
-                if table.strain
-                else fetch_strain(name, self._segment, wanted.host)
-                for name, table in self._spec.detectors.items()
-            }
-            return condition(strain, self._curves, self._segment, wanted.check_noise)
+            return condition(self._strain(self._segment), self._curves, self._segment, wanted.check_noise)
         return inject(
             self.model(),
             self._source_with(source or {}),
@@ -137,6 +131,18 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study({self.label!r}: {', '.join(self.tested)} in {', '.join(self._spec.detectors)})"
+
+    def _strain(self, segment: Segment) -> dict[str, StrainSeries]:
+        """Each detector's file, or else its open data. A study with files and a dated name needs no connection."""
+        event, host, tables = self._spec.data.event, self._spec.data.host, self._spec.detectors
+        if event is not None and not (is_dated(event) and all(table.strain for table in tables.values())):
+            check_trigger(event, self.epoch, host)
+        return {
+            name: read_strain(path_in(self._folder, table.strain), table.channel, segment.wanted)
+            if table.strain
+            else fetch_strain(str(event), name, segment, host)
+            for name, table in tables.items()
+        }
 
     def _source_with(self, values: Mapping[str, Any]) -> dict[str, Any]:
         displaced: set[str] = set()
@@ -161,7 +167,9 @@ class Study:
             return
         if spec.injection or "noise" in given:
             raise InputError("recorded strain has its own signal and noise: remove [injection] and data.noise")
-        if spec.data.event is None and spec.data.trigger_time is None:
+        if spec.data.event is not None:
+            check_event_name(spec.data.event, spec.data.trigger_time)
+        elif spec.data.trigger_time is None:
             raise InputError("recorded strain needs data.trigger_time, the GPS time of the merger")
         for name, table in spec.detectors.items():
             if name in (*SPACE, "ET"):
