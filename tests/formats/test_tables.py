@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +42,35 @@ def test_ways_of_saving_give_one_table(
     table = table_of(tmp_path_factory.mktemp("table"), mark + newline.join([*title, *lines, ""]))
     assert table.names == NAMES
     np.testing.assert_array_equal(table.values, VALUES)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("missing", [[], [2], [0, 1, 3]])
+@pytest.mark.parametrize("column", [0, 1, 2])
+def test_what_pandas_writes(tmp_path, separator, index, missing, column):
+    values = VALUES.copy()
+    values[missing, column] = np.nan
+    table = table_of(tmp_path, pd.DataFrame(values, columns=NAMES).to_csv(sep=separator, index=index)).measured()
+    assert table.names == NAMES
+    np.testing.assert_array_equal(table.values, values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"a" "b c"\n"7" 1.5 NA\n"3" 2 4e-23\n',
+        '"a" "b c"\n"GW1" 1,5 NA\n"GW2" 2 4e-23\n',
+        "a\tb c\n1\t1.5\tNA\n2\t2\t4e-23\n",
+        '"","a","b c"\n"1",1.5,NA\n"2",2,4e-23\n',
+        '"";"a";"b c"\n"1";1,5;NA\n"2";2;0,00000000000000000000004\n',
+    ],
+    ids=["write.table", "row names", "unquoted", "write.csv", "write.csv2"],
+)
+def test_what_r_writes(tmp_path, text):
+    table = table_of(tmp_path, text).measured()
+    assert table.names == ("a", "b c")
+    np.testing.assert_array_equal(table.values, [[1.5, np.nan], [2, 4e-23]])
 
 
 def test_text_columns_are_skipped_and_empty_cells_are_nan(tmp_path):

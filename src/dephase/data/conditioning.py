@@ -233,7 +233,7 @@ def _band_bins(name: str, series: StrainSeries, curve: NoiseCurve | None, segmen
 def _stretches(
     name: str, series: StrainSeries, first: int, window: np.ndarray, segment: Segment, highest: float, check: bool
 ) -> Stretches:
-    """The sound strain around the segment, which begins at sample ``first``. A gap inside it is refused if ``check``."""
+    """The sound strain around the segment, which begins at sample ``first``. ``check`` refuses a gap in it."""
 
     def indices(*times: float) -> np.ndarray:
         return np.clip(np.round((np.array(times) - series.start) * series.rate), 0, len(series.values)).astype(int)

@@ -20,12 +20,9 @@ def read_noise_curve(path: str | Path, kind: Literal["asd", "psd"], column: int 
     if kind not in ("asd", "psd"):
         raise InputError(f'a noise curve is an "asd" or a "psd", not {kind!r}')
     path = checked_path(path, _MOST_BYTES)
-    table = read_table(path, _MOST_VALUES)
+    table = read_table(path, _MOST_VALUES).measured()
     if names := table.names:
-        # The frequency goes first. A column without a name holds the row numbers that pandas writes.
-        order = sorted(
-            (i for i, name in enumerate(names) if name), key=lambda i: not names[i].lower().startswith("freq")
-        )
+        order = sorted(range(len(names)), key=lambda i: not names[i].lower().startswith("freq"))
         table = Table(table.values[:, order], tuple(names[i] for i in order), table.titles)
     if table.values.shape[1] < 2:
         raise InputError(f"{path} needs two columns: frequency in Hz, and the {kind.upper()}")

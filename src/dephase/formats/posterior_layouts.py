@@ -1,7 +1,7 @@
 """Where each code keeps its samples and priors within a file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,13 +27,13 @@ class Contents:
     priors: Mapping[str, Any] = field(default_factory=dict)
 
 
-def read_text(path: Path) -> Contents:
-    """CSV, or the .dat files of LALInference, PESummary and bilby."""
-    table = read_table(path, MOST_VALUES)
+def read_text(path: Path, must_be_numeric: Callable[[str], bool]) -> Contents:
+    """CSV, or the .dat files of LALInference, PESummary and bilby. Text is refused in the columns that matter."""
+    table = read_table(path, MOST_VALUES, must_be_numeric)
     if table.names is None:
         count = table.values.shape[1]
         raise InputError(f"{path} needs a header row with one name for each of its {count} columns")
-    if repeated := {name for name in table.names if table.names.count(name) > 1}:
+    if repeated := {name for name in table.names if name and table.names.count(name) > 1}:
         raise InputError(f"{path} has several columns named {', '.join(sorted(repeated))}")
     return Contents("table", {name: column for name, column in zip(table.names, table.values.T, strict=True) if name})
 
@@ -126,7 +126,11 @@ def _real_columns(path: Path, table: Any) -> dict[str, np.ndarray]:
     else:
         columns = {name: column for name, column in table.items() if not hasattr(column, "keys")}
         _check_size(path, sum(getattr(column, "size", 0) for column in columns.values()))
-    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    # JSON's null is a missing number. Left as None, it would have its whole column skipped as text.
+    arrays = {
+        name: np.asarray([np.nan if x is None else x for x in column] if isinstance(column, list | tuple) else column)
+        for name, column in columns.items()
+    }
     return {name: a.astype(float, copy=False) for name, a in arrays.items() if a.ndim == 1 and a.dtype.kind in "fiu"}
 
 

@@ -62,7 +62,7 @@ def read_posterior(path: str | Path, analysis: str | None = None) -> Posterior:
     if is_hdf5(path):
         contents = read_hdf5(path, analysis)
     else:
-        contents = read_json(path, analysis) if ".json" in suffixes else read_text(path)
+        contents = read_json(path, analysis) if ".json" in suffixes else read_text(path, _changes_the_answer)
     if analysis is not None and contents.format not in ("PESummary", "LALInference", "GWTC-1"):
         raise InputError(f"{path} holds a single analysis, so {analysis!r} cannot be picked")
     try:
@@ -74,6 +74,15 @@ def read_posterior(path: str | Path, analysis: str | None = None) -> Posterior:
     priors = _readable_priors(contents.priors)
     unread = tuple(name for name in map(canonical_name, contents.priors) if name not in priors)
     return Posterior(samples, weights, Prior(priors) if priors else None, contents.format, path, unread)
+
+
+def _changes_the_answer(column: str) -> bool:
+    """Whether a table's column is a deviation or a weight, which must never be skipped in silence."""
+    return canonical_name(column) in DEVIATIONS or _plain(column) in (*_WEIGHTS, *_LOG_WEIGHTS)
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace(" ", "")
 
 
 def _renamed(contents: Contents) -> dict[str, np.ndarray]:
@@ -88,13 +97,16 @@ def _renamed(contents: Contents) -> dict[str, np.ndarray]:
             name = "inverse_mass_ratio"  # the q of lisabeta and PyCBC
         taken = name != written and (name in samples or name in contents.columns)
         samples[written if taken else name] = column
-        if name in DEVIATIONS and not np.isfinite(column).all():
-            raise InputError(f"{written} is missing or not finite in sample {np.argmin(np.isfinite(column)) + 1}")
+        if name in DEVIATIONS and (missing := np.flatnonzero(~np.isfinite(column))).size:
+            raise InputError(
+                f"{written} is missing or not finite in sample {missing[0] + 1} ({missing.size:,} of {column.size:,} "
+                "samples); remove those rows, or that column"
+            )
     return samples
 
 
 def _take_weights(samples: dict[str, np.ndarray]) -> np.ndarray | None:
-    plain = {name.lower().replace("_", "").replace(" ", ""): name for name in samples}
+    plain = {_plain(name): name for name in samples}
     kind = next((kind for kind in (*_WEIGHTS, *_LOG_WEIGHTS) if kind in plain), None)
     if kind is None:
         return None

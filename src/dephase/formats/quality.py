@@ -22,7 +22,7 @@ _REQUIRED = {
 
 
 def flags_of(mask: np.ndarray, start: float, step: float, bits: Sequence[str]) -> list[Flag]:
-    """The flagged spans of a ``mask`` with one integer every ``step`` s from GPS ``start``, and these named ``bits``."""
+    """The flagged spans of a ``mask`` with one integer every ``step`` s from GPS ``start``. ``bits`` are names."""
     values = np.nan_to_num(mask).astype(np.int64)
     return [
         Flag(start + first * step, start + end * step, f"{reason} ({name} is not set)")

@@ -130,7 +130,7 @@ def _read_hdf5(path: Path, channel: str | None, span: tuple[float, float]) -> St
 
 
 def _hdf5_flags(file: Any, start: float) -> tuple[Flag, ...]:
-    """The flags of GWOSC's masks, which have one value a second from the strain's ``start`` unless they say otherwise."""
+    """The flags of GWOSC's masks. Unless they say otherwise, they have one value a second from ``start``."""
     flags = []
     for mask, names, usual in (
         ("quality/simple/DQmask", "quality/simple/DQShortnames", QUALITY_BITS),
@@ -184,7 +184,7 @@ def _frame_pieces(lalframe: Any, frames: Any, channel: str) -> list[Any]:
 
 
 def _read_text(path: Path) -> StrainSeries:
-    table = read_table(path, MOST_SAMPLES)
+    table = read_table(path, MOST_SAMPLES).measured()
     rows, columns = table.values.shape
     titles = " ".join(table.titles)
     rate = re.search(r"([\d.]+)\s+samples\s+per\s+second", titles, re.IGNORECASE)

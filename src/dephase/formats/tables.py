@@ -1,36 +1,44 @@
-"""Text tables of numbers as programs and spreadsheets save them."""
+"""Text tables of numbers as programs and spreadsheets save them. pandas reads the rows."""
 
 import csv
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from pathlib import Path
-from statistics import mode
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from dephase.errors import InputError
+from dephase.formats.table_layout import BLANKS, MEANT_AS_NUMBER, MISSING, Layout, cells, find_layout
 
-_MOST_TITLE_LINES = 500
-_CHUNK, _LONGEST_LINE = 2**22, 2**20  # characters
-_EMPTY = ' \t\n,;|"\xa0\x1a'  # all that a spreadsheet's empty row holds
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_EXAMPLE_ROWS = 200
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
+#: A file is read in pieces of this many characters, so that an oversized one is refused before it fills the memory.
+_PIECE, _LONGEST_LINE = 2**22, 2**20
+#: A spreadsheet's error, such as #DIV/0!, is a faulty cell and no comment.
+_COMMENT = re.compile(r"#(?!N/A|NAME\?|[A-Z/0]+!).*")
+_EMPTY_ROW = re.compile(r'\n(?:[ \t"]*%.*|[ \t,;|"\x1a]+(?=\n|\Z))')
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """The numeric columns of a file."""
 
-    values: np.ndarray  # (rows, columns); empty cells are NaN
-    names: tuple[str, ...] | None  # from the header row, if there is one
+    values: np.ndarray  # (rows, columns); missing values are NaN
+    names: tuple[str, ...] | None  # from the header row, if there is one; "" for the index that pandas and R write
     titles: tuple[str, ...]  # every line above the numbers
+
+    def measured(self) -> "Table":
+        """The table without its empty columns, and without an index if two columns remain beside it."""
+        if self.names is None:
+            return self
+        kept = np.flatnonzero(~np.isnan(self.values).all(axis=0))
+        kept = kept[1:] if len(kept) > 2 and not self.names[kept[0]] else kept
+        return Table(self.values[:, kept], tuple(self.names[i] for i in kept), self.titles)
 
 
 def checked_path(path: str | Path, most_bytes: float) -> Path:
@@ -60,147 +68,105 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
-def read_table(path: Path, most_values: int) -> Table:
+def read_table(path: Path, most_values: int, must_be_numeric: Callable[[str], bool] = lambda name: False) -> Table:
     """Numbers separated by blanks, tabs, commas, semicolons or bars, below any titles, comments and header row.
 
-    Empty rows and columns, and columns of text, are left out. The decimal mark is a point or a comma.
+    The decimal mark is a point or a comma. Empty rows are left out, as are empty columns without a name, and columns
+    that are mostly text unless ``must_be_numeric`` holds for their name. A file of over ``most_values`` is refused.
     """
     with open_text(path) as file:
-        start = _next_lines(file)
-        head = list(islice(_filled(start, 1), _MOST_TITLE_LINES + _EXAMPLE_ROWS))
-        rows = [(number, line) for number, line in head if not _is_comment(line)]
-        layout = _Layout.of(path, [line for _, line in rows[-_EXAMPLE_ROWS:]])
-        first = number = next((number for number, line in rows if layout.is_data(line)), 1)
-        blocks, lines = [], start[first - 1 :]
-        while lines:
-            blocks.append(layout.parse(path, lines, number))
-            if sum(block.size for block in blocks) > most_values:
+        pieces = iter(lambda: file.read(_PIECE) + file.readline(_LONGEST_LINE), "")
+        top = next(pieces, "")
+        lines, bare = top.split("\n"), _bare(top).split("\n")
+        if (layout := find_layout(lines, bare)) is None:
+            raise InputError(f"{path} holds no table of numbers")
+        blocks, first_line = [], layout.start + 1
+        for text in chain(["\n".join(bare[layout.start :])], map(_bare, pieces)):
+            blocks.append(_Block.read(path, text, first_line, layout))
+            first_line += text.count("\n")
+            if sum(block.numbers.sum() for block in blocks) > most_values:
                 raise InputError(f"{path} holds more than {most_values:,} numbers, the limit for such a file")
-            number, lines = number + len(lines), _next_lines(file)
-    titles = tuple(line for number, line in head if number < first)
-    # Of two full rows between separators the second holds units. Otherwise the header is the line nearest the numbers.
-    rows_above = [
-        line for line in titles[-2:] if layout.separator and layout.separator in line and not _is_comment(line)
-    ]
-    names = next(filter(None, map(layout.header, (*rows_above, *reversed(titles)))), None)
-    return Table(np.concatenate(blocks), names, titles)
+
+    numbers, words = sum(block.numbers for block in blocks), sum(block.words for block in blocks)
+    names = layout.names or ("",) * layout.width
+    wanted = [i for i, name in enumerate(names) if numbers[i] >= max(words[i], not name) or must_be_numeric(name)]
+    if not wanted:
+        raise InputError(f"{path} holds no table of numbers")
+    for block in blocks:
+        for column in sorted(block.faults.keys() & wanted):
+            raise InputError(block.faults[column] + (f", in the column {names[column]}" if names[column] else ""))
+    values = np.concatenate([block.values[wanted] for block in blocks], axis=1).T
+    return Table(values, layout.names and tuple(names[i] for i in wanted), tuple(filter(None, lines[: layout.start])))
 
 
-def _next_lines(file: IO[str]) -> list[str]:
-    """The next few megabytes, as whole lines."""
-    chunk = file.read(_CHUNK) + file.readline(_LONGEST_LINE)
-    return chunk.removesuffix("\n").split("\n") if chunk else []
+def _bare(text: str) -> str:
+    """The text with its comments and empty rows blanked. Every line keeps its number."""
+    text = text.replace("−", "-").replace("\xa0", " ")
+    return _EMPTY_ROW.sub("\n", "\n" + (_COMMENT.sub("", text) if "#" in text else text))[1:]
 
 
-def _filled(lines: list[str], first: int) -> Iterator[tuple[int, str]]:
-    """The lines that are not empty, with their numbers in the file."""
-    return ((number, line) for number, line in enumerate(lines, first) if line.strip(_EMPTY))
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Some rows of a table. Whether a column holds numbers or text is decided only when all rows have been read."""
 
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(line)
-
-
-def _cells(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return line.split()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def _number(cell: str, decimal_comma: bool = True) -> float | None:
-    try:
-        return float((cell.replace(",", ".") if decimal_comma else cell).strip('"').replace("−", "-"))
-    except ValueError:
-        return None
-
-
-def _meant_as_number(cell: str) -> bool:
-    """True of "1,530.5" too, so that its column is refused rather than skipped as text."""
-    return _number(cell) is not None or bool(re.fullmatch(r"[-+(]?\d[\d.,'\s]*[-%)]?", cell))
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str | None  # None: any run of blanks
-    width: int  # cells in a row
-    columns: tuple[int, ...]  # those that hold numbers
-    decimal_comma: bool  # only if no number has a point, beside which a comma would group thousands
+    values: np.ndarray  # (width, rows), with NaN for anything but a number
+    numbers: np.ndarray  # (width,) cells that are meant as numbers
+    words: np.ndarray  # (width,) cells of text
+    faults: dict[int, str]  # column -> the message about its first cell that is neither a number nor missing
 
     @classmethod
-    def of(cls, path: Path, lines: list[str]) -> "_Layout":
-        """The layout of most of the last half of some example lines, which is below any titles."""
-        lines = [line.split("#")[0] for line in lines[len(lines) // 2 :]]
-        separator = next((s for s in ";|\t," if 2 * sum(s in line for line in lines) > len(lines)), None)
-        if separator == "," and all(
-            re.fullmatch(r'\s*("?[-+]?\d+(,\d+)?([eE][-+]?\d+)?"?\s+){2,}', x + " ") for x in lines
-        ):
-            separator = None  # "20,5 1,2e-23": decimal commas between blanks
-        if separator == "\t" and all(len(line.split()) == len(lines[0].split()) for line in lines):
-            separator = None if all(_number(cell) is not None for cell in lines[0].split()) else separator
-        rows = [_cells(line, separator) for line in lines]
-        width = mode(map(len, rows)) if rows else 0
-        rows = [row for row in rows if len(row) == width]
-        columns = tuple(
-            column
-            for column, cells in enumerate(zip(*rows, strict=True))
-            if 2 * sum(map(_meant_as_number, cells)) >= max(1, sum(map(bool, cells)))
+    def read(cls, path: Path, text: str, first_line: int, layout: Layout) -> "_Block":
+        import pandas as pd
+
+        def located(rows: Any) -> list[tuple[str, str]]:
+            """The place in the file, and the text, of the rows with these indices."""
+            lines = [(number, line) for number, line in enumerate(text.split("\n"), first_line) if line]
+            return [(f"{path}, line {lines[row][0]}", lines[row][1]) for row in rows]
+
+        frame = _frame(path, text, layout)
+        values, words, faults = np.empty((layout.width, len(frame))), np.zeros(layout.width, dtype=int), {}
+        for index, (_, column) in enumerate(frame.iloc[:, :-1].items()):
+            if column.dtype.kind not in "fiu":
+                written = column.dropna().astype(str).str.strip()
+                written = written[~written.isin(MISSING)]
+                swapped = written.str.translate(str.maketrans(",.", ".,")) if layout.decimal == "," else written
+                column = pd.to_numeric(swapped, errors="coerce").reindex(column.index)
+                if len(faulty := written[column[written.index].isna()]):
+                    words[index] = len(faulty) - faulty.str.fullmatch(MEANT_AS_NUMBER).sum()
+                    place = located(faulty.index[:1])[0][0]
+                    faults[index] = f"{place}: {faulty.iloc[0][:40]!r} is not a plain number"
+            values[index] = column
+        numbers = frame.iloc[:, :-1].count().to_numpy() - words
+
+        # pandas pads a short row with missing values, so rows that end in one are counted again.
+        last = np.flatnonzero(numbers > words).max(initial=0)
+        suspects = np.flatnonzero(frame.iloc[:, last].isna() | frame.iloc[:, -1].notna())
+        for place, line in located(suspects) if suspects.size else ():
+            if len(row := cells(line, layout.separator)) <= last or any(row[layout.width :]):
+                raise InputError(f"{place} has {len(row)} cells where other rows have {layout.width}: {line[:60]!r}")
+        return cls(values, numbers, words, faults)
+
+
+def _frame(path: Path, text: str, layout: Layout) -> Any:
+    """The rows as a DataFrame, with one spare column that shows which rows are too long."""
+    import pandas as pd
+
+    columns = range(layout.width + 1)
+    header = layout.separator.replace(BLANKS, " ").join(map(str, columns))
+    # Before version 3.1, pandas by default drops digits, and reads 0.000000000000000000000012 as zero.
+    exact = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+    try:
+        return pd.read_csv(
+            io.BytesIO(f"{header}\n{text}".encode()),
+            sep=layout.separator,
+            decimal=layout.decimal,
+            usecols=columns,
+            index_col=False,
+            skipinitialspace=layout.separator != " ",
+            na_values=MISSING,
+            keep_default_na=False,
+            low_memory=False,
+            **exact,
         )
-        if not columns:
-            raise InputError(f"{path} holds no table of numbers")
-        return cls(separator, width, columns, not any("." in row[column] for row in rows for column in columns))
-
-    def is_data(self, line: str) -> bool:
-        cells = _cells(line, self.separator)
-        found = [cells[column] for column in self.columns if column < len(cells)]
-        numbers = sum(_number(cell) is not None for cell in found)
-        # Between blanks, "Table 1" is a title; between separators, a row with a faulty cell is likelier.
-        return 2 * numbers + bool(self.separator) > len(self.columns)
-
-    def header(self, line: str) -> tuple[str, ...] | None:
-        """The names of the numeric columns, if this line has a name for each."""
-        line = line.lstrip("#%") if self.separator else line.lstrip("#% ")
-        for separator in (self.separator, "\t", None):
-            cells = _cells(line if separator == self.separator else line.strip(), separator)
-            if self.columns[-1] < len(cells) and not any(cells[self.width :]):
-                names = tuple(cells[column].strip('"') for column in self.columns)
-                # A table's index column has no name.
-                if all(names[1:]) and names[-1] and all(_number(name) is None for name in names):
-                    return names
-        return None
-
-    def parse(self, path: Path, lines: list[str], first: int) -> np.ndarray:
-        """The numbers of lines counted from ``first``: in compiled code if they are regular, else cell by cell."""
-        if lines[0].strip(_EMPTY) and (values := self._parse_regular(lines)) is not None:
-            return values
-        rows = [(number, line) for number, line in _filled(lines, first) if not _is_comment(line)]
-        if rows and (values := self._parse_regular([line for _, line in rows])) is not None:
-            return values
-        cells = [self._parse_line(f"{path}, line {number}", line) for number, line in rows]
-        return np.reshape(cells, (-1, len(self.columns)))
-
-    def _parse_regular(self, lines: list[str]) -> np.ndarray | None:
-        if self.decimal_comma and self.separator != ",":
-            lines = [line.replace(",", ".") for line in lines]
-        # Given columns to use, loadtxt no longer checks that the rows are equally long.
-        columns = self.columns if len(self.columns) < self.width else None
-        if columns and any(len(line.split(self.separator)) != self.width for line in lines):
-            return None
-        try:
-            values = np.loadtxt(lines, delimiter=self.separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
-        except ValueError:
-            return None
-        return values if values.shape[1] == len(self.columns) else None
-
-    def _parse_line(self, place: str, line: str) -> list[float]:
-        cells = _cells(line if _SPREADSHEET_ERROR.search(line) else line.split("#")[0], self.separator)
-        if len(cells) <= self.columns[-1] or any(cells[self.width :]):
-            raise InputError(
-                f"{place} has {len(cells)} cells where other rows have {self.width}: {line.strip()[:60]!r}"
-            )
-        numbers = []
-        for column in self.columns:
-            number = np.nan if cells[column].lower() in _MISSING else _number(cells[column], self.decimal_comma)
-            if number is None:
-                raise InputError(f"{place}: {cells[column][:40]!r} is not a plain number")
-            numbers.append(number)
-        return numbers
+    except pd.errors.ParserError as error:
+        raise InputError(f"cannot read {path}; is a quotation mark left open? {error}") from None
