@@ -23,7 +23,7 @@ _HOMES = {
     "observe": "formats.strain",
     "forecast": "analysis.forecast",
     "run": "analysis.run",
-    "combine": "analysis.catalogue",
+    "combine": "formats.catalogue",
     "load_study": "study",
     "save_result": "formats.results",
     "load_result": "formats.results",

@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from scipy import stats
 
+import dephase as dp
 from dephase.analysis.catalogue import combine
 from dephase.analysis.event import Event
 from dephase.cli import main
@@ -109,3 +112,44 @@ def test_the_command_combines_other_codes_files(tmp_path, capsys):
     code, printed = command(tmp_path / "a.dat", tmp_path / "a.dat")
     assert code == 2
     assert "same event" in printed.err
+
+
+def write_samples(group, seed, **columns):
+    group.update({"dchi_3": np.random.default_rng(seed).normal(0, 0.2, 2000), **columns})
+
+
+def test_two_analyses_in_one_release_are_one_event(tmp_path):
+    with h5py.File(path := tmp_path / "release.h5", "w") as file:
+        for seed, label in enumerate("AB"):
+            write_samples(file.create_group(f"{label}/posterior_samples"), seed)
+    paths = [f"{path}::A", f"{tmp_path}/./release.h5::B"]
+    with pytest.raises(InputError, match=r"same event.* in one file"):
+        dp.combine(paths)
+    assert len(dp.combine(paths, simulated=True).events) == 2
+
+
+@pytest.mark.parametrize("place", ["/", "samples", "H1_time"])
+def test_files_with_one_trigger_are_one_event(tmp_path, place):
+    for seed, trigger in enumerate([1126259462.43, 1135136350.6, 1126259462.4]):
+        with h5py.File(tmp_path / f"{seed}.hdf", "w") as file:
+            write_samples(file.create_group("samples"), seed, delta_tc=np.linspace(-0.01, 0.01, 2000))
+            if place in file:
+                file[place].attrs["trigger_time"] = trigger
+            else:
+                file["samples"][place] = np.full(2000, trigger)
+    with pytest.raises(InputError, match="both merge at GPS 1126259462"):
+        dp.combine(sorted(tmp_path.iterdir()))
+    found = dp.combine([str(tmp_path / "0.hdf"), dp.read_posterior(tmp_path / "1.hdf")], ["dchi3"])
+    assert found.deviations["dchi_3"].shared.summary()["std"] == pytest.approx(0.2 / 2**0.5, rel=0.05)
+
+
+def test_paths_and_results_give_one_catalogue():
+    path = Path(__file__).parents[1] / "results/version-1.hdf5"
+    assert dp.combine([path]).ln_odds == dp.combine([dp.load_result(path)]).ln_odds is not None
+    for call, given, message in (
+        (dp.combine, "absent.hdf5", "no file"),
+        (dp.combine, 3, "int"),
+        (combine, path, "Path"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call([given])

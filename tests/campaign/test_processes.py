@@ -112,11 +112,13 @@ def test_a_separate_cluster_that_loses_a_worker(command, reference, tmp_path):
     with started(["distributed.cli.dask_scheduler", *local, "--port", 0], **options):
         wait_for(lambda: card.exists() and card.read_text().endswith("}"))
         address = json.loads(card.read_text())["address"]
-        with started(worker, **options) as doomed, started(command(out, "--scheduler", address)) as process:
+        remote = command(out, "--scheduler", address)
+        with started(worker, **options) as doomed, started(remote, stderr=subprocess.PIPE) as process:
             wait_for(lambda: read_rows(out))
             doomed.kill()
             assert len(read_rows(out)) < 5
             assert "another campaign" in finished(command(out), code=2)
+            assert any("lost all its workers" in line for line in process.stderr)
             with started(worker, **options):
                 assert process.wait(timeout=600) == 0
     assert (out / FILE_NAME).read_bytes() == reference

@@ -93,6 +93,8 @@ def test_a_failure_is_one_line_and_leaves_the_folder_free(dephase, monkeypatch, 
         (["forecast", STUDY, "--false-alarm", "2"], "false_alarm_probability"),
         (["forecast", STUDY, "--scan", "injection.snr=10:20"], "10:40:7"),
         (["forecast", STUDY, "--scan", "injection.snr=1:2:999999999"], "1000"),
+        (["forecast", STUDY, "--scan", "injection.snr=1:2:1000000000"], "2 to 1000 values"),
+        (["forecast", STUDY, "--scan", "injection.snr=1:2:1e9:log"], "2 to 1000 values"),
         (["forecast", STUDY, "--scan", "injection.snrr=10,20"], "did you mean 'snr'"),
         (["pca", "absent.csv"], "absent.csv"),
         (["init", "lisa"], "lisa-generation or lisa-propagation"),
@@ -174,6 +176,11 @@ def test_forecast_prints_the_contract(dephase):
     assert 0.01 < values["detection"]["probability"] < 1
     assert json.loads(Path("out/forecast.json").read_text())["fitting_factor"] == values["fitting_factor"]
     assert "data:image/png" in Path("out/report.html").read_text("utf-8")
+
+
+def test_a_forecast_that_decides_nothing_says_so(dephase):
+    text = dephase("forecast", STUDY, "--set", "injection.dchi_3=0", "--set", "test.dchi_3=Uniform(-1e-3, 1e-3)")
+    assert "the data could not tell GR from a deviation" in text
 
 
 def test_a_scan_gives_a_table_and_a_plot(dephase):

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from dephase.errors import InputError
-from dephase.stats.hierarchy import population, shared_deviation
-from dephase.stats.marginal import marginal_likelihood
+from dephase.stats.hierarchy import _pooled_edges, population, shared_deviation
+from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
 
 
 def measured(values, errors, generator):
@@ -88,3 +88,20 @@ def test_one_narrow_prior_does_not_confine_the_population():
     before, after = population(events).to_dict(), population([*events, flat]).to_dict()
     for key in ("mean", "spread"):
         assert after[key] == pytest.approx(before[key], abs=0.03)
+
+
+@pytest.mark.parametrize(("spread", "errors"), [(1.0, np.full(500, 1e-3)), (0.0, np.r_[1e-4, 3e-4, np.ones(498)])])
+def test_a_large_catalogue_needs_no_more_cells_however_narrow_its_events(spread, errors):
+    values = np.random.default_rng(7).normal(0, np.hypot(spread, errors))
+    z = np.linspace(-6, 6, 801)
+    events = [
+        MarginalLikelihood(x + s * z, -(z**2) / 2, s, (-20, 20), (x - 4 * s, x + 4 * s))
+        for x, s in zip(values, errors, strict=True)
+    ]
+    assert len(_pooled_edges(events)) < 1.1 * len(_pooled_edges(events[:50]))
+    found = population(events)
+    variances = found.spread.centres[:, None] ** 2 + errors**2
+    ln_exact = stats.norm.logpdf(values, found.mean.centres[:, None, None], variances**0.5).sum(axis=2)
+    exact = np.exp(ln_exact - ln_exact.max()) * np.outer(np.diff(found.mean.edges), np.diff(found.spread.edges))
+    for curve, masses in ((found.mean, exact.sum(axis=1)), (found.spread, exact.sum(axis=0))):
+        np.testing.assert_allclose(np.cumsum(curve.masses), np.cumsum(masses) / masses.sum(), atol=0.02)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dephase.analysis.event import Event, check_conventions, check_distinct, common_deviations
 from dephase.errors import InputError
+from dephase.results.result import Result
 from dephase.results.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.stats.hierarchy import Curve, Population, allowed_range, population, shared_deviation
 from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
 from dephase.stats.odds import odds_from_evidences
 from dephase.stats.summary import summarise
-
-if TYPE_CHECKING:
-    from dephase.results.result import Result
 
 MOST_EVENTS = 2000
 
@@ -122,20 +120,15 @@ class Catalogue:
 
 
 def combine(
-    results: Iterable["Result | Event"], parameters: Sequence[str] | None = None, *, simulated: bool = False
+    results: Iterable[Result | Event], parameters: Sequence[str] | None = None, *, simulated: bool = False
 ) -> Catalogue:
     """Combine independent events in the deviations named by ``parameters`` (default: all).
 
-    ``simulated`` says that equal merger times in other codes' files do not mean the same event.
+    ``simulated`` says that other codes' posteriors are distinct even if they share a file or a merger time.
+    ``dephase.combine`` takes the paths of files too.
     """
-    events = [
-        each if isinstance(each, Event) else Event.from_result(each, f"event {number}")
-        for number, each in enumerate(results, 1)
-    ]
-    check_event_count(len(events))
-    names = common_deviations(events, parameters)
-    check_conventions(events, names)
-    check_distinct(events, names[0], compare_times=not simulated)
+    events = [_as_event(each, f"event {number}") for number, each in enumerate(results, 1)]
+    names = combinable(events, parameters, simulated=simulated)
     deviations = {}
     for name in names:
         likelihoods = [_likelihood(event, name) for event in events]
@@ -150,6 +143,23 @@ def combine(
     if any(len(event.evidences) < 2 ** len(event.samples) for event in events):
         hypotheses = [max(hypotheses, key=len)]
     return Catalogue(events, deviations, hypotheses, *_odds(events, hypotheses), None)
+
+
+def combinable(events: Sequence[Event], parameters: Sequence[str] | None, *, simulated: bool) -> tuple[str, ...]:
+    """The deviations that ``combine`` would take. It quickly refuses events that do not belong together."""
+    check_event_count(len(events))
+    names = common_deviations(events, parameters)
+    check_conventions(events, names)
+    check_distinct(events, names[0], simulated)
+    return names
+
+
+def _as_event(given: object, label: str) -> Event:
+    if isinstance(given, Result):
+        return Event.from_result(given, label)
+    if not isinstance(given, Event):
+        raise InputError(f"{label} is a {type(given).__name__}, not a result of run; dephase.combine reads files too")
+    return given
 
 
 def check_event_count(count: int) -> None:

@@ -1,9 +1,10 @@
 """What a catalogue needs of one event, and the reasons why two events may not belong together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import pairwise
 from math import isclose
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 #: Mergers closer than this (s) are one event; the network's rate makes a chance coincidence negligible.
 _COINCIDENCE = 1.0
+_COMPARED_SAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Event:
     settings: Mapping[str, Any] = field(default_factory=dict)  # laid out as a study's; empty for another code's file
     time: float | None = None  # GPS time of an observed merger, s
     simulation: tuple[float, ...] | None = None  # numbers that tell one simulated data set from another
+    file: Path | None = None  # another code's file, which may hold several analyses of its event
 
     @classmethod
     def from_result(cls, result: "Result", label: str) -> "Event":
@@ -91,15 +94,30 @@ def check_conventions(events: Sequence[Event], names: Sequence[str]) -> None:
                 raise InputError(f"{known[0].label} and {event.label} differ in {what}: {theirs} against {ours}")
 
 
-def check_distinct(events: Sequence[Event], name: str, compare_times: bool) -> None:
-    """Refuse two analyses of the same data, which would count it twice."""
-    for a, b in combinations(events, 2):
-        reason = None
-        if np.array_equal(a.samples[name][:100], b.samples[name][:100]):
-            reason = "they hold the same samples"
-        elif a.simulation and b.simulation and all(map(isclose, a.simulation, b.simulation)):
-            reason = "they analyse the same injection in the same noise"
-        elif compare_times and a.time and b.time and abs(a.time - b.time) < _COINCIDENCE:
-            reason = f"both merge at GPS {a.time:.0f}. If they are separate simulations, say so with --simulated"
-        if reason:
-            raise InputError(f"{a.label} and {b.label} are the same event, which would count twice: {reason}")
+def check_distinct(events: Sequence[Event], name: str, simulated: bool) -> None:
+    """Refuse two analyses of the same data, which would count it twice. ``name`` is a deviation that all have."""
+    for a, b, reason in _duplicates(events, name, simulated):
+        raise InputError(f"{a.label} and {b.label} are the same event, which would count twice: {reason}")
+
+
+def _duplicates(events: Sequence[Event], name: str, simulated: bool) -> Iterator[tuple[Event, Event, str]]:
+    """Each rule sorts the events so that duplicates become neighbours, which is quicker than comparing every pair."""
+
+    def neighbours(key: Callable[[Event], Any]) -> Iterator[tuple[Event, Event]]:
+        return pairwise(sorted((event for event in events if key(event) is not None), key=key))
+
+    for a, b in neighbours(lambda event: event.samples[name][:_COMPARED_SAMPLES].tobytes()):
+        if np.array_equal(a.samples[name][:_COMPARED_SAMPLES], b.samples[name][:_COMPARED_SAMPLES]):
+            yield a, b, "they hold the same samples"
+    for a, b in neighbours(lambda event: event.simulation and [float(f"{x:.6g}") for x in event.simulation]):
+        if all(map(isclose, a.simulation or (), b.simulation or ())):
+            yield a, b, "they analyse the same injection in the same noise"
+    if simulated:
+        return
+    advice = "If they are separate simulations, say so with --simulated"
+    for a, b in neighbours(lambda event: event.time):
+        if a.time and b.time and b.time - a.time < _COINCIDENCE:
+            yield a, b, f"both merge at GPS {a.time:.0f}. {advice}"
+    for a, b in neighbours(lambda event: event.file):
+        if a.file == b.file and not (a.time and b.time):
+            yield a, b, f"they are analyses in one file, and no merger times tell them apart. {advice}"

@@ -21,8 +21,8 @@ _BIASED = ("chirp_mass", "mass_ratio", "chi_1", "chi_2")
 def summarise_forecast(forecast: "Forecast") -> Summary:
     best = forecast.ln_bayes_factor["best"]
     answer = (
-        f"At SNR {forecast.snr:.4g} and without noise, the data would {verdict(best)}: ln B ≈ {best:.1f} (test over "
-        f"GR). The best GR waveform has a fitting factor of {forecast.fitting_factor:.5f}."
+        f"At SNR {forecast.snr:.4g} and without noise, the data {verdict(best, predicted=True)}: "
+        f"ln B ≈ {best:.1f} (test over GR). The best GR waveform has a fitting factor of {forecast.fitting_factor:.5f}."
     )
     checks = [Check(None, "This is a prediction without sampling; `dephase run` gives the exact answer.")]
     if forecast.edges:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -11,6 +12,12 @@ from typing import Any
 from dephase.errors import ComputationError, InputError
 
 _LOOPBACK = "127.0.0.1"
+#: Seconds between looks for a result, and between questions to the scheduler. A local worker restarts within that time.
+_POLL, _BETWEEN_COUNTS = 0.02, 5.0
+_NO_WORKERS = (
+    "The cluster has lost all its workers; waiting for others to join. Finished injections are stored, so it is safe "
+    "to stop, and the same command resumes"
+)
 #: Tasks last seconds, so Dask's millisecond timers and profiler would only burn CPU. No HTTP page is served.
 _QUIET = {
     "distributed.admin.tick.interval": "1s",
@@ -82,11 +89,12 @@ def connect(scheduler: str | None, workers: int | None, tasks: int) -> Iterator[
 
 
 def as_finished(
-    client: Any, task: Callable[..., Any], argument: Any, indices: Iterable[int]
+    client: Any, task: Callable[..., Any], argument: Any, indices: Iterable[int], say: Callable[[str], None]
 ) -> Iterator[tuple[int, Any | None]]:
     """Yield (index, task(argument, index)) as each finishes, or (index, None) if it killed every worker that tried it.
 
-    Only a few tasks exist at a time, so memory does not grow with their number.
+    Only a few tasks exist at a time, so memory does not grow with their number. ``say`` is told when the cluster
+    has lost all its workers. The wait goes on, since a batch system may be about to start others.
     """
     from distributed import KilledWorker, as_completed
 
@@ -94,6 +102,7 @@ def as_finished(
     running: dict[str, int] = {}
     # A cluster that grows on demand must see a backlog. Our own needs none, and then a crash blames no waiting task.
     own = len(client.cluster.workers) if client.cluster else 0
+    watch = _Watch(client, say)
     while True:
         window = own or max(64, 2 * sum(client.nthreads().values()))
         for index in islice(waiting, max(0, window - len(running))):
@@ -102,6 +111,8 @@ def as_finished(
             stream.add(future)
         if not running:
             return
+        while not stream.has_ready():
+            watch.pause()
         future = next(stream)
         try:
             result = future.result()
@@ -111,6 +122,26 @@ def as_finished(
             raise ComputationError(f"the cluster could not run an injection: {error!r}") from error
         future.release()
         yield running.pop(future.key), result
+
+
+class _Watch:
+    """Counts a cluster's workers while results are awaited, and says when the last has left or one has returned."""
+
+    def __init__(self, client: Any, say: Callable[[str], None]) -> None:
+        self._client, self._say = client, say
+        self._has_workers, self._counted = bool(client.nthreads()), time.monotonic()
+
+    def pause(self) -> None:
+        time.sleep(_POLL)
+        if time.monotonic() - self._counted < _BETWEEN_COUNTS:
+            return
+        try:
+            count = len(self._client.nthreads())
+        except (OSError, RuntimeError) as error:
+            raise ComputationError(f"the scheduler is gone ({error}). The same command resumes") from error
+        if bool(count) != self._has_workers:
+            self._say(f"Running on {count} worker(s)" if count else _NO_WORKERS)
+        self._has_workers, self._counted = bool(count), time.monotonic()
 
 
 @contextmanager

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dephase.cli.options import Json, NoReport, Out, Overrides, StudyFile
-from dephase.cli.output import choose_folder, finish, progress
+from dephase.cli.output import Output, claimed_folder, progress
 from dephase.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
+    from dephase.campaign.results import Campaign
     from dephase.report.page import Page
+    from dephase.study import Study
 
 
 def campaign(
@@ -44,11 +46,10 @@ def campaign(
       dephase campaign tiger.toml --set campaign.from_prior=true    a P-P test of the posteriors
     """
     from dephase.campaign import campaign, load_campaign
-    from dephase.campaign.comparison import check_background, compare
+    from dephase.campaign.comparison import check_background
     from dephase.campaign.plan import Plan
     from dephase.campaign.table import FILE_NAME
     from dephase.formats.storage import jsonable
-    from dephase.results.summary import Summary
     from dephase.study import load_study
 
     loaded = load_study(study, overrides or ())
@@ -61,8 +62,22 @@ def campaign(
             raise InputError(f"catalogues of {max(catalogue or [1])} cannot be made from {sources} injections")
     elif catalogue:
         raise InputError("--catalogue needs --background DIR")
-    folder = choose_folder(out, study.stem, "campaign", plan.settings, FILE_NAME)
-    result = campaign(loaded, folder, scheduler, workers, progress, retry_failed=retry_failed)
+    with claimed_folder(out, study.stem, "campaign", plan.settings, FILE_NAME, resumes=True) as output:
+        result = campaign(loaded, output.folder, scheduler, workers, progress, retry_failed=retry_failed)
+        _conclude(loaded, result, null, catalogue, output, as_json, no_report)
+
+
+def _conclude(
+    study: "Study",
+    result: "Campaign",
+    null: "Campaign | None",
+    catalogue: list[int] | None,
+    output: Output,
+    as_json: bool,
+    no_report: bool,
+) -> None:
+    from dephase.campaign.comparison import compare
+    from dephase.results.summary import Summary
 
     summary, values = result.summary(), result.to_dict()
     finished = result.failed < result.injections
@@ -79,9 +94,10 @@ def campaign(
         from dephase.report.campaign import campaign_page
 
         sources = {name: (each.finished("snr"), each.finished("ln_odds")) for name, each in campaigns.items()}
-        title = f"Campaign: {loaded.label}"
-        return campaign_page(title, summary, loaded.settings, sources, pairs, result.ranks, result.calibration)
+        title = f"Campaign: {study.label}"
+        return campaign_page(title, summary, study.settings, sources, pairs, result.ranks, result.calibration)
 
-    finish(summary, values, as_json=as_json, folder=folder, page=None if no_report else page)
+    # Each row was stored as it finished.
+    output.finish(summary, values, as_json=as_json, page=None if no_report else page, store=lambda: None)
     if not finished:
         raise ComputationError(f"all {result.injections} injections failed")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dephase.cli.options import Json, NoReport, Out
-from dephase.cli.output import choose_folder, finish
+from dephase.cli.output import claimed_folder
 from dephase.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def combine(
         Path | None, typer.Option(metavar="DIR", help="Rank the odds in this campaign of GR sources, for a p-value.")
     ] = None,
     simulated: Annotated[
-        bool, typer.Option("--simulated", help="Other codes' files may share a merger time and still be distinct.")
+        bool, typer.Option("--simulated", help="Posteriors that share a file or a merger time are still distinct.")
     ] = False,
     out: Out = None,
     as_json: Json = False,
@@ -50,12 +50,11 @@ def combine(
     from dataclasses import asdict, replace
     from hashlib import sha256
 
-    from dephase.analysis.catalogue import check_event_count, combine
+    from dephase.analysis.catalogue import check_event_count, combinable, combine
     from dephase.campaign import load_campaign
     from dephase.campaign.comparison import rank
     from dephase.formats.catalogue import read_event
     from dephase.formats.names import canonical_name
-    from dephase.formats.storage import FORMAT_VERSION, claim_folder, to_json, write_text
 
     check_event_count(len(results))
     names = [canonical_name(name) for name in (parameters or "").replace(",", " ").split()]
@@ -64,32 +63,30 @@ def combine(
     events = [read_event(path, names, priors) for path in results]
     if unused := [name for name, stated in priors.items() if all(e.priors.get(name) != stated for e in events)]:
         raise InputError(f"--prior {unused[0]} applies to no file: each records its own prior, or lacks that deviation")
-    catalogue = combine(events, names, simulated=simulated)
-
-    summary, values = catalogue.summary(), catalogue.to_dict()
-    ranking = None if null is None else rank(catalogue, null)
-    if ranking is not None:
-        summary = replace(summary, answer=f"{summary.answer} {ranking}", checks=[*ranking.checks, *summary.checks])
-        values |= {"p_value": asdict(ranking.p_value), "checks": [vars(check) for check in summary.checks]}
+    deviations = combinable(events, names, simulated=simulated)
 
     # The samples themselves identify an input, since a file may be replaced under its name.
     digests = [sha256(b"".join(column.tobytes() for column in e.samples.values())).hexdigest()[:12] for e in events]
     settings = {
         "events": dict(zip(results, digests, strict=True)),
-        "parameters": list(catalogue.deviations),
+        "parameters": list(deviations),
         "priors": {name: str(stated) for name, stated in priors.items()},
         "background": background,
     }
-    folder = choose_folder(out, "events", "combine", settings, _FILE_NAME)
-    claim_folder(folder, "combine", settings, _FILE_NAME)
-    write_text(folder / _FILE_NAME, to_json({"format_version": FORMAT_VERSION, **values}))
+    with claimed_folder(out, "events", "combine", settings, _FILE_NAME) as output:
+        catalogue = combine(events, names, simulated=simulated)
+        summary, values = catalogue.summary(), catalogue.to_dict()
+        ranking = None if null is None else rank(catalogue, null)
+        if ranking is not None:
+            summary = replace(summary, answer=f"{summary.answer} {ranking}", checks=[*ranking.checks, *summary.checks])
+            values |= {"p_value": asdict(ranking.p_value), "checks": [vars(check) for check in summary.checks]}
 
-    def page() -> "Page":
-        from dephase.report.catalogue import catalogue_page
+        def page() -> "Page":
+            from dephase.report.catalogue import catalogue_page
 
-        return catalogue_page(catalogue, summary, None if ranking is None else ranking.background)
+            return catalogue_page(catalogue, summary, None if ranking is None else ranking.background)
 
-    finish(summary, values, as_json=as_json, folder=folder, page=None if no_report else page)
+        output.finish(summary, values, as_json=as_json, page=None if no_report else page)
 
 
 def _stated_prior(text: str) -> tuple[str, "Distribution"]:

@@ -1,22 +1,22 @@
 """``dephase forecast``."""
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dephase.cli.options import Json, NoReport, Out, Overrides, StudyFile
-from dephase.cli.output import choose_folder, finish, progress, study_settings
+from dephase.cli.output import Output, claimed_folder, progress, study_settings
 from dephase.errors import ComputationError, InputError
-from dephase.formats.storage import FORMAT_VERSION, claim_folder, to_json, write_text
+from dephase.formats.storage import write_text
 
 if TYPE_CHECKING:
+    from dephase.data.observation import Data
     from dephase.report.page import Page
     from dephase.study import Study
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-_RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}:\s*(\d{{1,9}})\s*(:log)?")
+_RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}:{_NUMBER}(:log)?")
 
 
 def forecast(
@@ -63,19 +63,21 @@ def forecast(
         raise InputError("a forecast needs an [injection]; for recorded strain, use `dephase run`")
     if not loaded.tested:
         raise InputError('a forecast needs a deviation under [test], such as dchi_3 = "Uniform(-0.5, 0.5)"')
+    data = loaded.data()
+    settings = study_settings(loaded, data)
     if scan is None:
-        _one(loaded, out, limits, as_json, no_report)
+        # --limits only adds to a forecast, so its own file keeps it from being lost to a later one without.
+        name = "forecast-limits.json" if limits else "forecast.json"
+        with claimed_folder(out, loaded.name, "forecast", settings, name) as output:
+            _one(loaded, data, output, limits, as_json, no_report)
     else:
-        _scan(loaded, out, scan, exact, as_json, no_report)
+        key, points = parse_scan(scan)
+        settings["scan"] = {"key": key, "values": points, "exact": exact}
+        with claimed_folder(out, loaded.name, "scan", settings, "scan.csv") as output:
+            _scan(loaded, output, key, points, exact, as_json, no_report)
 
 
-def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_report: bool) -> None:
-    model, data, prior = study.model(), study.data(), study.prior()
-    # --limits only adds to a forecast, so its own file keeps it from being lost to a later one without.
-    name = "forecast-limits.json" if limits else "forecast.json"
-    settings = study_settings(study, data)
-    folder = choose_folder(out, study.name, "forecast", settings, name)
-
+def _one(study: "Study", data: "Data", output: Output, limits: bool, as_json: bool, no_report: bool) -> None:
     from dephase.analysis.detection import detectability
     from dephase.analysis.dispersion import dispersion_bounds
     from dephase.analysis.forecast import forecast
@@ -83,6 +85,7 @@ def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_repor
     from dephase.analysis.theories import theory_bounds
     from dephase.results.summary import Summary
 
+    model, prior = study.model(), study.prior()
     progress("Forecasting")
     predicted = forecast(model, data, prior)
     progress("Finding the limits of visibility" if limits else "Finding the spread in noise")
@@ -103,35 +106,34 @@ def _one(study: "Study", out: Path | None, limits: bool, as_json: bool, no_repor
         "detection": detection.to_dict(),
         **{k: b.to_dict() for k, b in bounds.items() if b},
     }
-    claim_folder(folder, "forecast", settings, name)
-    write_text(folder / name, to_json({"format_version": FORMAT_VERSION, **values}))
 
     def page() -> "Page":
         from dephase.report.forecast import forecast_page
 
         return forecast_page(predicted, detection, summary, study.settings, title=f"Forecast: {study.label}")
 
-    finish(summary, values, as_json=as_json, folder=folder, page=None if no_report else page)
+    output.finish(summary, values, as_json=as_json, page=None if no_report else page)
 
 
-def _scan(study: "Study", out: Path | None, text: str, exact: bool, as_json: bool, no_report: bool) -> None:
+def _scan(
+    study: "Study", output: Output, key: str, points: list[Any], exact: bool, as_json: bool, no_report: bool
+) -> None:
     from dephase.formats.exports import csv_text
     from dephase.study.scan import scan
 
-    key, points = parse_scan(text)
-    settings = study_settings(study, study.data()) | {"scan": {"key": key, "values": points, "exact": exact}}
-    folder = choose_folder(out, study.name, "scan", settings, "scan.csv")
     found = scan(study, key, points, exact=exact, detection=True, progress=progress)
-    claim_folder(folder, "scan", settings, "scan.csv")
-    names = list({name: None for row in found.rows for name in row})
-    write_text(folder / "scan.csv", csv_text([key, *names[1:]], [[row.get(n) for n in names] for row in found.rows]))
+
+    def store() -> None:
+        names = list({name: None for row in found.rows for name in row})
+        rows = [[row.get(name) for name in names] for row in found.rows]
+        write_text(output.folder / "scan.csv", csv_text([key, *names[1:]], rows))
 
     def page() -> "Page":
         from dephase.report.forecast import scan_page
 
-        return scan_page(found, settings, title=f"Scan: {study.label}")
+        return scan_page(found, output.settings, title=f"Scan: {study.label}")
 
-    finish(found.summary(), found.to_dict(), as_json=as_json, folder=folder, page=None if no_report else page)
+    output.finish(found.summary(), found.to_dict(), as_json=as_json, page=None if no_report else page, store=store)
     if found.failed == len(points):
         raise ComputationError(f"every value of {key} failed")
 
@@ -145,13 +147,13 @@ def parse_scan(text: str) -> tuple[str, list[Any]]:
 
     key, _, listed = (part.strip() for part in text.partition("="))
     if match := _RANGE.fullmatch(listed):
-        first, last, count = float(match[1]), float(match[2]), int(match[3])
-        if not 2 <= count <= MOST_VALUES:
-            raise InputError(f"a scan's range takes 2 to {MOST_VALUES} values, not {count}")
+        first, last, count = float(match[1]), float(match[2]), float(match[3])
+        if not (2 <= count <= MOST_VALUES and count.is_integer()):
+            raise InputError(f"a scan's range takes 2 to {MOST_VALUES} values, not {match[3]}")
         if match[4] and first * last <= 0:
             raise InputError(f"a logarithmic scan cannot reach zero, as {first:g} to {last:g} does")
         # Rounding gives 0.1 for 0.10000000000000009, and exactly zero, which is GR, for 1e-17.
-        values = (np.geomspace if match[4] else np.linspace)(first, last, count)
+        values = (np.geomspace if match[4] else np.linspace)(first, last, int(count))
         values[(np.abs(values) < 1e-12 * abs(last - first)) & (not match[4])] = 0
         return key, [float(f"{value:.14g}") for value in values]
     # Commas inside brackets, as in Uniform(-1, 1), do not separate values.

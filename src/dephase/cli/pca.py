@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dephase.cli.options import Json, NoReport, Out
-from dephase.cli.output import choose_folder, finish
+from dephase.cli.output import claimed_folder
 from dephase.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _FILE_NAME = "pca.json"
 _MOST_PARAMETERS = 40
+#: The figures are smoothed histograms of 48 bins, which more samples than this would not change.
+_MOST_DRAWN = 50_000
 
 
 def pca(
@@ -43,11 +45,10 @@ def pca(
     from dephase.formats.names import canonical_name
     from dephase.formats.posteriors import read_posterior
     from dephase.formats.results import stored_effective_samples
-    from dephase.formats.storage import FORMAT_VERSION, claim_folder, to_json, write_text
     from dephase.results.pca_summary import summarise_pca
     from dephase.spelling import suggestion
     from dephase.stats.pca import principal_components
-    from dephase.stats.summary import summarise
+    from dephase.stats.summary import summarise, thinned
 
     posterior = read_posterior(file)
     written = [name.strip() for name in (parameters or "").split(",") if name.strip()]
@@ -62,26 +63,26 @@ def pca(
         if names.count(name) > 1:
             raise InputError(f"--parameters names {name} twice")
     samples, weights = {name: posterior.samples[name] for name in names}, posterior.weights
-    digest = sha256(np.array([*samples.values(), *([] if weights is None else [weights])]).data).hexdigest()[:12]
-    settings = {"parameters": names, "samples_checksum": digest}
-    folder = choose_folder(out, Path(posterior.path).stem, "pca", settings, _FILE_NAME)
+    digest = sha256()
+    for column in (*samples.values(), *([] if weights is None else [weights])):
+        digest.update(np.ascontiguousarray(column).data)
+    settings = {"parameters": names, "samples_checksum": digest.hexdigest()[:12]}
+    with claimed_folder(out, Path(posterior.path).stem, "pca", settings, _FILE_NAME) as output:
+        components = principal_components(samples, weights, stored_effective_samples(posterior.path))
+        summary = summarise_pca(components, samples, weights)
+        values = {
+            "samples": len(samples[names[0]]),
+            "format": posterior.format,
+            "pca": components.to_dict(),
+            "posterior": {name: summarise(column, weights) for name, column in samples.items()},
+        }
 
-    components = principal_components(samples, weights, stored_effective_samples(posterior.path))
-    summary = summarise_pca(components, samples, weights)
-    values = {
-        "samples": len(samples[names[0]]),
-        "format": posterior.format,
-        "pca": components.to_dict(),
-        "posterior": {name: summarise(column, weights) for name, column in samples.items()},
-    }
-    claim_folder(folder, "pca", settings, _FILE_NAME)
-    write_text(folder / _FILE_NAME, to_json({"format_version": FORMAT_VERSION, **values}))
+        def page() -> "Page":
+            from dephase.report.deviations import deviation_sections
+            from dephase.report.page import Page
 
-    def page() -> "Page":
-        from dephase.report.deviations import deviation_sections
-        from dephase.report.page import Page
+            drawn, shares = thinned(samples, weights, _MOST_DRAWN)
+            sections = deviation_sections(drawn, components.directions, components.std, weights=shares, prefix="pca-")
+            return Page(f"PCA: {file}", summary, sections)
 
-        sections = deviation_sections(samples, components.directions, components.std, weights=weights, prefix="pca-")
-        return Page(f"PCA: {file}", summary, sections)
-
-    finish(summary, values, as_json=as_json, folder=folder, page=None if no_report else page)
+        output.finish(summary, values, as_json=as_json, page=None if no_report else page)

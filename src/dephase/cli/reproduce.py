@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from dephase.cli.options import Json, NoReport, Out
-from dephase.cli.output import choose_folder, finish, progress
+from dephase.cli.output import claimed_folder, progress
 from dephase.errors import InputError
+from dephase.formats.storage import FORMAT_VERSION
 from dephase.spelling import suggestion
 
 _PAPERS = {"bayes-factor": "bayes_factor", "lisa-pca": "lisa_pca"}
@@ -29,12 +30,8 @@ def reproduce(
     paper = paper.lower()
     if paper not in _PAPERS:
         raise InputError(f"there is no paper {paper!r}; {suggestion(paper, _PAPERS)}")
-    from dephase.formats.storage import FORMAT_VERSION, claim_folder, to_json, write_text
-
-    settings, file = {"paper": paper, "seed": seed}, "reproduction.json"
-    folder = choose_folder(out, paper, "reproduce", settings, file)
-    found = import_module(f"dephase.reproduce.{_PAPERS[paper]}").reproduce(seed, progress)
-    values = {"format_version": FORMAT_VERSION, **settings, **found.values}
-    claim_folder(folder, "reproduce", settings, file)
-    write_text(folder / file, to_json(values))
-    finish(found.summary, values, as_json=as_json, folder=folder, page=None if no_report else found.page)
+    settings = {"paper": paper, "seed": seed}
+    with claimed_folder(out, paper, "reproduce", settings, "reproduction.json") as output:
+        found = import_module(f"dephase.reproduce.{_PAPERS[paper]}").reproduce(seed, progress)
+        values = {"format_version": FORMAT_VERSION, **settings, **found.values}
+        output.finish(found.summary, values, as_json=as_json, page=None if no_report else found.page)

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dephase.cli.options import Json, NoReport, Out, Overrides, StudyFile
-from dephase.cli.output import choose_folder, finish, progress, study_settings
+from dephase.cli.output import Output, claimed_folder, progress, study_settings
 
 if TYPE_CHECKING:
+    from dephase.data.observation import Data
     from dephase.report.page import Page
+    from dephase.study import Study
 
 _FILES = ("result.hdf5", "posterior.csv", "posterior.tex")
 
@@ -44,18 +46,20 @@ def run(
 
     chosen = [f"sampler.method={sampler}"] * (sampler is not None) + ["sampler.subhypotheses=true"] * subhypotheses
     loaded = load_study(study, [*(overrides or ()), *chosen])
-    model, data, prior = loaded.model(), loaded.data(), loaded.prior()
-    settings = study_settings(loaded, data)
-    folder = choose_folder(out, study.stem, "run", settings, *_FILES)
+    data = loaded.data()
+    with claimed_folder(out, study.stem, "run", study_settings(loaded, data), *_FILES) as output:
+        _run(loaded, data, output, with_forecast, as_json, no_report)
 
+
+def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_json: bool, no_report: bool) -> None:
     from dataclasses import replace
 
     from dephase.analysis.run import run
     from dephase.formats.exports import to_csv, to_latex
     from dephase.formats.results import save_result
-    from dephase.formats.storage import claim_folder, write_text
+    from dephase.formats.storage import write_text
 
-    predicted = None
+    model, prior, predicted = study.model(), study.prior(), None
     if with_forecast:
         from dephase.analysis.forecast import forecast
 
@@ -64,22 +68,23 @@ def run(
         model,
         data,
         prior,
-        seed=loaded.seed,
-        sampler=loaded.sampler.method,
-        subhypotheses=loaded.sampler.subhypotheses,
-        effective_samples=loaded.sampler.effective_samples,
+        seed=study.seed,
+        sampler=study.sampler.method,
+        subhypotheses=study.sampler.subhypotheses,
+        effective_samples=study.sampler.effective_samples,
         progress=progress,
     )
-    result = replace(result, study=loaded.settings)
-    claim_folder(folder, "run", settings, *_FILES)
-    progress(f"Result: {save_result(result, folder / 'result.hdf5', overwrite=True, label=loaded.label)}")
-    write_text(folder / "posterior.csv", to_csv(result))
-    write_text(folder / "posterior.tex", to_latex(result))
+    result = replace(result, study=study.settings)
+
+    def store() -> None:
+        progress(f"Result: {save_result(result, output.folder / 'result.hdf5', overwrite=True, label=study.label)}")
+        write_text(output.folder / "posterior.csv", to_csv(result))
+        write_text(output.folder / "posterior.tex", to_latex(result))
 
     def page() -> "Page":
         from dephase.report.run import run_page
 
-        return run_page(result, model, data, predicted, title=f"Run: {loaded.label}")
+        return run_page(result, model, data, predicted, title=f"Run: {study.label}")
 
     summary, values = result.summary(), result.to_dict()
     if predicted is not None:
@@ -87,4 +92,4 @@ def run(
 
         summary = replace(summary, tables=[*summary.tables, against_exact(predicted, result)])
         values["forecast"] = predicted.to_dict()
-    finish(summary, values, as_json=as_json, folder=folder, page=None if no_report else page)
+    output.finish(summary, values, as_json=as_json, page=None if no_report else page, store=store)

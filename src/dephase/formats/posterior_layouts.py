@@ -25,6 +25,7 @@ class Contents:
     format: str
     columns: Mapping[str, np.ndarray]
     priors: Mapping[str, Any] = field(default_factory=dict)
+    trigger_time: float | None = None  # GPS s, where a file states it outside its samples
 
 
 def read_text(path: Path, must_be_numeric: Callable[[str], bool]) -> Contents:
@@ -75,7 +76,7 @@ def _hdf5_contents(path: Path, root: Any, analysis: str | None) -> Contents:
     if hasattr(root.get("samples"), "keys"):
         if any(getattr(column, "ndim", 1) > 1 for column in root["samples"].values()):
             raise InputError(f"{path} holds raw chains; extract a posterior with pycbc_inference_extract_samples")
-        return Contents("PyCBC", _real_columns(path, root["samples"]))
+        return Contents("PyCBC", _real_columns(path, root["samples"]), trigger_time=_trigger(root, root["samples"]))
     if "lalinference" in root:
         runs = [name for name, run in root["lalinference"].items() if "posterior_samples" in run]
         samples = root["lalinference"][_pick(path, runs, analysis)]["posterior_samples"]
@@ -96,6 +97,12 @@ def _pesummary(path: Path, root: Any, analysis: str | None) -> Contents:
     analytic = run.get("priors", {}).get("analytic", {})
     priors = {name: text(np.ravel(entry)[0]) for name, entry in analytic.items()} if hasattr(analytic, "keys") else {}
     return Contents("PESummary", _real_columns(path, run["posterior_samples"]), priors)
+
+
+def _trigger(*groups: Any) -> float | None:
+    """PyCBC stores its fixed parameters as attributes. It samples delta_tc around trigger_time, or else tc itself."""
+    stated = [group.attrs[key] for group in groups for key in ("trigger_time", "tc") if key in group.attrs]
+    return float(np.ravel(stated[0])[0]) if stated else None
 
 
 def _pick(path: Path, labels: list[str], analysis: str | None) -> str:

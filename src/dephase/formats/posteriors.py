@@ -1,5 +1,6 @@
 """Posterior samples of any code, under dephase's names."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from dephase.priors.parsing import IGNORED_ARGUMENTS
 _MOST_BYTES = 20e9  # releases of many analyses are large, and only one table of them is read
 _WEIGHTS = ("weight", "weights")
 _LOG_WEIGHTS = ("logweight", "logweights", "lnweight", "lnweights", "logwt", "logw")
+_ARRIVAL_TIME = re.compile(r"(?i)geocent_time|trigger_time|[HLVK]1_(end_)?time")
+#: Earlier times (1983) are relative to a trigger, and identify nothing.
+_EARLIEST_GPS_TIME = 1e8
 #: Magnitude and tilt of a precessing spin in bilby, LALInference, PyCBC and GWTC-1.
 _SPINS = (
     ("a_{}", "tilt_{}"),
@@ -40,6 +44,7 @@ class Posterior:
     format: str  # "bilby", "PESummary", "LALInference", "PyCBC", "GWTC-1" or "table"
     path: Path
     unread_priors: tuple[str, ...] = ()  # parameters whose prior the file states in a form that dephase lacks
+    time: float | None = None  # GPS time of the merger or its trigger, s, if the file gives either
 
     @property
     def deviations(self) -> tuple[str, ...]:
@@ -73,7 +78,18 @@ def read_posterior(path: str | Path, analysis: str | None = None) -> Posterior:
         raise InputError(f"{path}: {error}") from None
     priors = _readable_priors(contents.priors)
     unread = tuple(name for name in map(canonical_name, contents.priors) if name not in priors)
-    return Posterior(samples, weights, Prior(priors) if priors else None, contents.format, path, unread)
+    time = _merger_time(samples, priors, contents.trigger_time)
+    return Posterior(samples, weights, Prior(priors) if priors else None, contents.format, path, unread, time)
+
+
+def _merger_time(
+    samples: Mapping[str, np.ndarray], priors: Mapping[str, Distribution], trigger_time: float | None
+) -> float | None:
+    """The first GPS time among the sampled arrival times, the file's trigger and the middle of the time's prior."""
+    columns = [samples[name] for name in samples if _ARRIVAL_TIME.fullmatch(name)]
+    times = [float(np.median(column[np.isfinite(column)])) for column in columns if np.isfinite(column).any()]
+    times += [trigger_time or 0.0, float(priors["geocent_time"].quantile(0.5)) if "geocent_time" in priors else 0.0]
+    return next((time for time in times if time > _EARLIEST_GPS_TIME), None)
 
 
 def _changes_the_answer(column: str) -> bool:

@@ -1,5 +1,6 @@
 """result.hdf5: a bilby result file of the test hypothesis, which holds the rest of the run under meta_data/dephase."""
 
+import io
 import json
 from dataclasses import fields
 from pathlib import Path
@@ -34,7 +35,8 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
         "prior": result.prior.describe(),
         "cosmology": vars(result.prior.cosmology),
     }
-    with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+    # HDF5 crashes when a write fails as it closes a file, so the file is built in memory.
+    with h5py.File(image := io.BytesIO(), "w") as file:
         file.update(_bilby_entries(result, label or path.stem))
         file[f"{_OURS}/format_version"] = FORMAT_VERSION
         file[f"{_OURS}/effective_samples"] = result.test.effective_samples
@@ -42,6 +44,8 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
         for number, inference in enumerate(result.hypotheses.values()):
             place = "posterior" if inference is result.test else f"{_OURS}/samples/{number}"
             file.create_group(place, track_order=True).update(inference.samples)
+    with atomic(path) as scratch:
+        scratch.write_bytes(image.getbuffer())
     return path
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,28 @@ from dephase.errors import InputError
 FORMAT_VERSION = 1
 
 
+class WriteError(OSError):
+    """A file could not be written, as on a full disk. The message names that file, and not its scratch copy."""
+
+    def __str__(self) -> str:
+        return f"cannot write {self.filename}: {self.strerror}"
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` if the block succeeds; a crash or a full disk leaves the old file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        raise WriteError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -64,8 +74,11 @@ def _record(folder: Path, command: str) -> Path:
     return folder / f"{command}-settings.json"
 
 
-def check_folder(folder: Path, command: str, settings: Mapping[str, Any], *files: str) -> None:
-    """Refuse a folder in which ``command`` ran with other settings, or which holds ``files`` of unknown origin."""
+def check_folder(folder: Path, command: str, settings: Mapping[str, Any], *files: str) -> bool:
+    """Refuse a folder in which ``command`` ran with other settings, or which holds ``files`` of unknown origin.
+
+    Return whether it has run there with these settings.
+    """
     for place in (folder, *folder.parents):
         if place.exists() and not place.is_dir():
             raise InputError(f"cannot put results in {folder}: {place} is a file, not a folder")
@@ -75,7 +88,7 @@ def check_folder(folder: Path, command: str, settings: Mapping[str, Any], *files
         for name in files:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} exists, with no record of the study that made it. {advice}")
-        return
+        return False
     try:
         stored = json.loads(record.read_bytes())
         version, earlier = stored["format_version"], stored["settings"]
@@ -85,6 +98,7 @@ def check_folder(folder: Path, command: str, settings: Mapping[str, Any], *files
         raise InputError(f"{record} has format version {version}; this dephase writes {FORMAT_VERSION}. {advice}")
     if differences := changes(earlier, jsonable(settings)):
         raise InputError(f"{folder} holds the results of a different study: {'; '.join(differences)}. {advice}")
+    return True
 
 
 def claim_folder(folder: Path, command: str, settings: Mapping[str, Any], *files: str) -> None:

@@ -87,7 +87,7 @@ def read_table(path: Path, most_values: int, must_be_numeric: Callable[[str], bo
             if sum(block.numbers.sum() for block in blocks) > most_values:
                 raise InputError(f"{path} holds more than {most_values:,} numbers, the limit for such a file")
 
-    numbers, words = sum(block.numbers for block in blocks), sum(block.words for block in blocks)
+    numbers, words = np.sum([(block.numbers, block.words) for block in blocks], axis=0)
     names = layout.names or ("",) * layout.width
     wanted = [i for i, name in enumerate(names) if numbers[i] >= max(words[i], not name) or must_be_numeric(name)]
     if not wanted:
@@ -95,8 +95,10 @@ def read_table(path: Path, most_values: int, must_be_numeric: Callable[[str], bo
     for block in blocks:
         for column in sorted(block.faults.keys() & wanted):
             raise InputError(block.faults[column] + (f", in the column {names[column]}" if names[column] else ""))
-    values = np.concatenate([block.values[wanted] for block in blocks], axis=1).T
-    return Table(values, layout.names and tuple(names[i] for i in wanted), tuple(filter(None, lines[: layout.start])))
+    values = np.empty((len(wanted), sum(block.values.shape[1] for block in blocks)))
+    for row, column in zip(values, wanted, strict=True):
+        np.concatenate([block.values[column] for block in blocks], out=row)
+    return Table(values.T, layout.names and tuple(names[i] for i in wanted), tuple(filter(None, lines[: layout.start])))
 
 
 def _bare(text: str) -> str:

@@ -22,12 +22,13 @@ _POOR_FIT = 300.0
 _LISTED_HYPOTHESES = 16
 
 
-def verdict(ln_bayes_factor: float) -> str:
-    """The predicate of "the data ...", for a Bayes factor of the test over GR."""
+def verdict(ln_bayes_factor: float, predicted: bool = False) -> str:
+    """The predicate of "the data ...", for a Bayes factor of the test over GR that was found or is predicted."""
     for threshold, strength in _STRENGTHS:
         if abs(ln_bayes_factor) >= threshold:
-            return f"{strength} favour {'a deviation over GR' if ln_bayes_factor > 0 else 'GR over a deviation'}"
-    return "cannot tell GR from a deviation"
+            side = "a deviation over GR" if ln_bayes_factor > 0 else "GR over a deviation"
+            return f"{'would ' * predicted}{strength} favour {side}"
+    return f"{'could not' if predicted else 'cannot'} tell GR from a deviation"
 
 
 def with_unit(name: str) -> str:

@@ -14,6 +14,8 @@ from dephase.stats.summary import summarise
 
 #: Grids close in on the region where the posterior is within this many nats of its peak.
 _DEPTH = 14.0
+#: So many cells follow all events, and as many again the few narrowest, which set the finest scale of the posterior.
+_CELLS, _RESOLVED_EVENTS = 400, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ def population(events: Sequence[MarginalLikelihood]) -> Population:
     event's likelihood, the population is truncated there, so that an uninformative event does not favour a small σ.
     """
     cells = _pooled_edges(events)
-    likelihoods = np.exp([event(_centres(cells)) for event in events])
+    likelihoods = np.array([_cell_means(event, cells) for event in events])
     truncation = allowed_range(events)
     lows, highs = zip(*(np.where(np.isfinite(e.bounds), e.bounds, e.grid[[0, -1]]) for e in events), strict=True)
     low, high = min(lows), max(highs)
@@ -124,15 +126,26 @@ def _centres(edges: np.ndarray) -> np.ndarray:
 
 
 def _pooled_edges(events: Sequence[MarginalLikelihood]) -> np.ndarray:
-    """Cells that are fine wherever any event's grid is, and that bridge the gaps between events."""
-    pooled = np.concatenate([event.grid for event in events])
-    edges = np.quantile(pooled, np.linspace(0, 1, max(800, 12 * len(events))))
+    """Cells that follow the events' grids, above all the narrowest, and that bridge the gaps between events.
+
+    Their number does not grow with the catalogue, so the cost of a population is proportional to its events.
+    """
+    narrowest = sorted(events, key=lambda event: event.width)[:_RESOLVED_EVENTS]
+    pools = (np.sort(np.concatenate([event.grid for event in group])) for group in (events, narrowest))
+    edges = np.union1d(*(np.quantile(pool, np.linspace(0, 1, _CELLS)) for pool in pools))
     # A likelihood that goes on beyond its own prior's edge is needed wherever a population can reach.
     finite = [edge for event in events for edge in event.bounds if np.isfinite(edge)]
     low, high = min([edges[0], *finite]), max([edges[-1], *finite])
     outside = np.geomspace(1e-3, 3, 30) * (high - low)
     coarse = [*np.linspace(edges[0], edges[-1], 200), *(edges[0] - outside), *(edges[-1] + outside)]
     return np.unique(np.clip([*edges, *coarse], *allowed_range(events)))
+
+
+def _cell_means(event: MarginalLikelihood, edges: np.ndarray) -> np.ndarray:
+    """The mean of an event's likelihood over each cell, which is right even for a peak narrower than the cell."""
+    fine = np.union1d(edges, np.clip(event.grid, edges[0], edges[-1]))
+    areas = np.exp(event(_centres(fine))) * np.diff(fine)
+    return np.add.reduceat(areas, np.searchsorted(fine, edges[:-1])) / np.diff(edges)
 
 
 def _occupied(ln_density: np.ndarray) -> list[tuple[int, int]]:

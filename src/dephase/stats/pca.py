@@ -15,6 +15,7 @@ from dephase.stats.summary import effective_size, finite_column, normalised_weig
 MIXING_LIMIT = 0.15
 #: Effective samples that must lie further out than GR for their share to be used as its tail probability.
 _COUNTABLE = 30
+_BATCH = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,21 +63,29 @@ def principal_components(
     size = effective_size(shares, effective_samples)
     if size < len(names) + 1.5:
         raise InputError(f"a PCA of {len(names)} parameters needs more than {size:.3g} effective samples")
-    if fixed := [name for name, column in zip(names, columns, strict=True) if np.ptp(column[shares > 0]) == 0]:
+    weighty = slice(None) if shares.all() else shares > 0
+    if fixed := [name for name, column in zip(names, columns, strict=True) if np.ptp(column[weighty]) == 0]:
         raise InputError(f"every sample has the same {', '.join(fixed)}; leave fixed parameters out of the PCA")
 
     mean = points @ shares
     points -= mean[:, None]
-    std, directions = _axes(names, points * np.sqrt(shares))
-    whitened = (directions / std[:, None]) @ points
+    # Temporary arrays of a few thousand samples stay in the processor's cache, which is quicker for a large posterior.
+    batches = [slice(start, start + _BATCH) for start in range(0, points.shape[1], _BATCH)]
+    triangles = [np.linalg.qr((points[:, rows] * np.sqrt(shares[rows])).T, mode="r") for rows in batches]
+    std, directions = _axes(names, np.concatenate(triangles))
     centre = directions @ mean
-    median = centre + std * np.array([quantiles(row, 0.5, weights) for row in whitened])
+    median = centre + np.array([quantiles(direction @ points, 0.5, weights) for direction in directions])
+    chi_squared = float(np.sum((centre / std) ** 2))
 
     # Variance of each entry of the whitened sample covariance, Σ w² (zᵢ zⱼ - δᵢⱼ)², for any shape of posterior.
-    squares = whitened**2
     noise = shares**2 / (shares @ shares) / size
-    entry_variance = (squares * noise) @ squares.T
-    relative_error = np.sqrt((squares - 1) ** 2 @ noise) / 2
+    entry_variance, width_variance, beyond = np.zeros_like(directions), np.zeros_like(std), 0.0
+    for rows in batches:
+        squares = ((directions / std[:, None]) @ points[:, rows]) ** 2
+        entry_variance += (squares * noise[rows]) @ squares.T
+        width_variance += (squares - 1) ** 2 @ noise[rows]
+        beyond += float(shares[rows] @ (squares.sum(axis=0) >= chi_squared))
+    relative_error = np.sqrt(width_variance) / 2
     # First-order perturbation theory: direction i turns towards j by δCᵢⱼ / (λᵢ - λⱼ).
     with np.errstate(divide="ignore"):
         angles = np.sqrt(entry_variance) * np.outer(std, std) / np.abs(np.subtract.outer(std**2, std**2))
@@ -85,8 +94,6 @@ def principal_components(
     # π/2n is the variance of a Gaussian's median.
     distance_variance = np.pi / 2 / size + ((median * relative_error) ** 2 + angles**2 @ median**2) / std**2
 
-    chi_squared = float(np.sum((centre / std) ** 2))
-    beyond = float(shares @ (squares.sum(axis=0) >= chi_squared))
     extrapolated = beyond * size < min(_COUNTABLE, size / 10)
     ln_p = _ln_chi_squared_tail(chi_squared, len(names)) if extrapolated else np.log(min(beyond, 1.0))
     return PCA(
@@ -107,9 +114,9 @@ def principal_components(
     )
 
 
-def _axes(names: tuple[str, ...], centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Widths and directions from weighted offsets (k, n). Forming the covariance would square the condition number."""
-    triangle = np.linalg.qr(centred.T, mode="r")
+def _axes(names: tuple[str, ...], factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Widths and directions of the covariance factorᵀ factor. Forming it would square the condition number."""
+    triangle = np.linalg.qr(factor, mode="r")
     _, scale_free, combinations = np.linalg.svd(triangle / np.linalg.norm(triangle, axis=0))
     if scale_free[-1] < 1e-13:
         tied = [name for name, share in zip(names, combinations[-1], strict=True) if abs(share) > 1e-6]

@@ -1,5 +1,7 @@
 """Quantiles and moments of samples, weighted or not."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -39,11 +41,23 @@ def quantiles(values: ArrayLike, levels: ArrayLike, weights: ArrayLike | None = 
     """Quantiles, interpolated with each sample at the middle of its own weight (Hazen's rule)."""
     values, levels = np.asarray(values, dtype=float), np.asarray(levels, dtype=float)
     if weights is None and values.size:
-        return np.quantile(values, levels, method="hazen")
+        # NumPy sorts with vector instructions, and then selects far quicker than from unsorted values.
+        return np.quantile(np.sort(values, axis=None), levels, method="hazen", overwrite_input=True)
     weights = normalised_weights(weights, values.size)
     order = np.argsort(values)
     order = order[weights[order] > 0]
     return np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
+
+
+def thinned(
+    samples: Mapping[str, np.ndarray], weights: np.ndarray | None, most: int
+) -> tuple[Mapping[str, np.ndarray], np.ndarray | None]:
+    """The samples and their weights as they are, or ``most`` equal-weight draws from them if there are more."""
+    count = len(next(iter(samples.values())))
+    if count <= most:
+        return samples, weights
+    rows = np.sort(np.random.default_rng(0).choice(count, most, p=normalised_weights(weights, count)))
+    return {name: column[rows] for name, column in samples.items()}, None
 
 
 def summarise(values: ArrayLike, weights: ArrayLike | None = None) -> dict[str, float]:
