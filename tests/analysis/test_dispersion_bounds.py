@@ -9,6 +9,7 @@ from scipy import constants, stats
 from dephase.analysis.dispersion import amplitude, dispersion_bounds, wavelength
 from dephase.errors import InputError
 from dephase.parameters import DISPERSION
+from dephase.priors import Prior
 
 NORMAL = stats.norm.ppf((np.arange(20000) + 0.5) / 20000)
 
@@ -52,3 +53,22 @@ def test_no_limit_without_samples_of_that_sign():
     assert not dispersion_bounds({"dchi_3": NORMAL})
     with pytest.raises(InputError, match="finite"):
         dispersion_bounds({"dispersion_0": np.array([0.0, 1.0, np.nan])})
+
+
+def test_no_graviton_mass_from_a_posterior_that_fills_its_prior():
+    prior = Prior({"dispersion_0": "Uniform(0, 2000)"})
+    bounds = dispersion_bounds({"dispersion_0": np.linspace(0, 2000, 2000)}, prior=prior)
+    term = bounds.terms["dispersion_0"]
+    assert {bounds.graviton_mass, bounds.compton_wavelength, term.particle_velocity, *term.limits.values()} == {None}
+    assert "the prior on dispersion_0 would set it" in " ".join(str(bounds).split())
+
+
+@pytest.mark.parametrize("prior", ["Uniform(0, 9)", "Uniform(-0.5, 9)"])
+def test_an_edge_at_or_behind_gr_leaves_the_graviton_mass(prior):
+    prior = Prior({"dispersion_0": prior})
+    lowest = prior.bounds("dispersion_0")[0]
+    bounds = dispersion_bounds({"dispersion_0": NORMAL[np.greater(NORMAL, lowest)]}, prior=prior)
+    assert bounds.graviton_mass / dispersion_bounds({"dispersion_0": NORMAL}).graviton_mass == pytest.approx(1, 1e-4)
+    assert 0 < bounds.graviton_mass_error < 0.01 * bounds.graviton_mass
+    term = bounds.terms["dispersion_0"]
+    assert term.particle_velocity == (None if lowest else (0, term.limits["positive"]))

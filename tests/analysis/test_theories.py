@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 from dephase.analysis.theories import beta_per_deviation, theory_bounds
 from dephase.cosmology import SOLAR_MASS, Cosmology
@@ -138,3 +138,86 @@ def test_failed_assumptions_are_stated():
     assert not theory_bounds(source(dchi_3=NORMAL, dchi_4=0.0))
     with pytest.raises(InputError, match="luminosity_distance"):
         theory_bounds({"mass_1": 5, "mass_2": 4, "chi_1": 0, "chi_2": 0, "dchi_4": NORMAL})
+
+
+def nearly_equal_masses(seed, size, mass_1=10.0):
+    """A posterior that reaches equal masses, where the bodies' charges cancel."""
+    rng = np.random.default_rng(seed)
+    return source(mass_1, mass_1 * rng.uniform(0.6, 1, size), ppe_minus7=1e-6 * rng.standard_normal(size))
+
+
+def test_a_bound_that_reaches_blind_sources_repeats_within_its_error():
+    slope = couplings.gauss_bonnet(binary(10, 10 - np.geomspace(1e-9, 4, 4000)))
+    # Each source adds ∫ exp(-(x⁴k)²/2σ²) dx, which is a generalised normal of scale (√2 σ/k)^¼.
+    scales = (2**0.5 * 1e-6 / -slope) ** 0.25
+    shares = scales * np.geomspace(1e-9, 4, 4000)
+    exact = optimize.brentq(lambda x: np.average(stats.halfgennorm.cdf(x / scales, 8), weights=shares) - 0.9, 0, 99)
+    bounds = [theory_bounds(nearly_equal_masses(seed, 2000))["scalar_gauss_bonnet"] for seed in range(20)]
+    limits, errors = np.array([(bound.interval[1], bound.interval_error[1]) for bound in bounds]).T
+    assert limits.mean() == pytest.approx(exact, rel=0.1)  # the documented bias of the smoothing
+    assert errors.mean() < 0.1 * exact
+    assert 0.6 < limits.std() / errors.mean() < 1.5
+
+
+def test_one_blind_sample_does_not_move_the_bound():
+    samples = nearly_equal_masses(0, 2000)
+    before = theory_bounds(samples)["scalar_gauss_bonnet"]
+    samples["mass_2"][np.argmin(abs(samples["ppe_minus7"] + 1e-7))] = 10 - 1e-5
+    assert theory_bounds(samples)["scalar_gauss_bonnet"].interval == pytest.approx(before.interval, rel=0.02)
+
+
+def test_repeated_samples_do_not_shrink_the_error():
+    values = 1e-4 * np.random.default_rng(0).standard_normal(1000)
+    once, often = (theory_bounds(source(dchi_minus2=np.tile(values, n)))["dipole"] for n in (1, 10))
+    assert often.interval_error == pytest.approx(once.interval_error)
+    exact = 7 / 4 * 1e-4 * np.sqrt(0.05 * 0.95 / 1000) / stats.norm.pdf(stats.norm.ppf(0.95))
+    assert np.mean(once.interval_error) == pytest.approx(exact, rel=0.4)
+
+
+def test_no_bound_where_the_posterior_cannot_be_normalised():
+    """Between equal neutron stars the density of 1/ω falls only as its square root."""
+    for seed in range(5):
+        bound = theory_bounds(nearly_equal_masses(seed, 2000, mass_1=1.5))["brans_dicke"]
+        assert (bound.interval, bound.interval_as_sampled) == (None, None)
+        assert "nearly blind" in bound.caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "prior", "bounded"),
+    [
+        (np.linspace(-1, 1, 300), "Uniform(-1, 1)", False),
+        (np.r_[1e-3 * NORMAL[::10], np.linspace(-1, 1, 400)], "Uniform(-1, 1)", False),
+        (NORMAL[abs(NORMAL) < 2], "Uniform(-2, 2)", False),
+        (NORMAL[::10], "Gaussian(0, 1)", False),
+        (NORMAL[abs(NORMAL) < 3], "Uniform(-3, 3)", True),
+        (NORMAL, "Uniform(-5, 5000)", True),
+    ],
+    ids=["flat", "plateau", "cut", "all prior", "barely cut", "lopsided"],
+)
+def test_no_bound_where_the_prior_sets_it(values, prior, bounded):
+    bounds = theory_bounds(source(10, 1.4, ppe_minus7=values), prior=Prior({"ppe_minus7": prior}))
+    for bound in (bounds["dipole"], bounds["brans_dicke"]):
+        assert (bound.interval is not None, bound.interval_as_sampled is not None) == (bounded, bounded)
+
+
+def test_only_the_edge_on_a_theorys_own_side_matters():
+    prior = Prior({"ppe_minus7": "Uniform(-9, 0.5)"})
+    cut = theory_bounds(source(10, 1.4, ppe_minus7=NORMAL[NORMAL < 0.5]), prior=prior)
+    assert cut["dipole"].interval is None
+    whole = theory_bounds(source(10, 1.4, ppe_minus7=NORMAL))
+    assert cut["brans_dicke"].interval == pytest.approx(whole["brans_dicke"].interval)
+
+
+def test_a_prior_of_one_sign_gives_a_limit_from_zero():
+    prior = Prior({"dchi_minus2": "Uniform(0, 9)"})
+    bound = theory_bounds(source(dchi_minus2=NORMAL[NORMAL > 0]), prior=prior)["dipole"]
+    assert bound.interval == pytest.approx((-7 / 4 * stats.norm.ppf(0.95), 0), rel=1e-3)
+
+
+@pytest.mark.parametrize(("correlation", "bounded"), [(1, False), (0, True)])
+def test_no_bound_where_a_degenerate_mass_meets_its_prior(correlation, bounded):
+    rng = np.random.default_rng(0)
+    mass = rng.uniform(-1, 1, 2000)
+    samples = source(10 + mass, ppe_minus7=correlation * mass + 0.1 * rng.standard_normal(2000))
+    bound = theory_bounds(samples, prior=Prior({"mass_1": "Uniform(9, 11)", "ppe_minus7": "Uniform(-9, 9)"}))["dipole"]
+    assert (bound.interval is not None, "prior on mass_1" in str(bound.caveats)) == (bounded, not bounded)

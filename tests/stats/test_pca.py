@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2, norm, ortho_group
 
 from dephase.errors import InputError
+from dephase.results.pca_summary import summarise_pca
 from dephase.stats.pca import principal_components
 from dephase.stats.summary import fraction_below, quantiles, summarise
 
@@ -98,3 +99,15 @@ def test_one_weighted_deviation():
 def test_bad_samples_are_refused(other, weights, message):
     with pytest.raises(InputError, match=message):
         principal_components({"a": np.arange(9.0), "b": other}, weights)
+
+
+@pytest.mark.parametrize(
+    ("centre", "bounds", "on_boundary"),
+    [(0, None, True), (1, None, True), (5, {"a": (0, 99)}, True), (5, {"a": (-9, 99)}, False), (3.6, None, False)],
+)
+def test_no_significance_where_gr_is_the_edge_of_the_prior(centre, bounds, on_boundary):
+    values = np.random.default_rng(0).normal(centre, 1, 2000)
+    samples = {"a": values[values > 0]}
+    pca = principal_components(samples, bounds=bounds)
+    assert (pca.gr_on_boundary, np.isnan(pca.joint_significance)) == (on_boundary, on_boundary)
+    assert ("σ" in summarise_pca(pca, samples).answer) != on_boundary

@@ -1,11 +1,14 @@
 """The dispersion parameters as A_α of E² = p² + A_α p^α, as a wavelength, and as a graviton mass."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dephase.analysis import reweighting
+from dephase.analysis.prior_edges import limiting_edge, starts_at_gr
+from dephase.analysis.reweighting import Coupling, Interval, credible_interval
 from dephase.cosmology import MEGAPARSEC, SOLAR_MASS, SPEED_OF_LIGHT
 from dephase.errors import InputError
 from dephase.parameters import DISPERSION
@@ -32,42 +35,68 @@ def dispersion_bounds(
     """Convert every free dispersion term of ``result.test.samples`` or ``forecast.test_nodes``.
 
     The samples may hold a "weight". The ``prior`` on each term is divided out; without one it is taken to be flat.
-    Distance and redshift are already inside the waveform, so the Jacobian to A_α is a constant.
+    Distance and redshift are already inside the waveform, so the Jacobian to A_α is a constant. Each interval and limit
+    holds the share ``level`` of the posterior, and is None where an edge of the prior would set it.
     """
     if not 0 < level < 1:
         raise InputError(f"a credible level lies between 0 and 1, but is {level}")
-    terms, masses = {}, {}
-    for name, alpha in DISPERSION.items():
-        if name not in samples or np.ptp(samples[name]) == 0:
-            continue
-        values, shares = reweighting.weighted_column(samples, name, weights)
-        flat = reweighting.without_prior(values, name, shares, prior)
-        amplitudes = amplitude(alpha, values)
-        low, median, high = quantiles(amplitudes, [(1 - level) / 2, 0.5, (1 + level) / 2], flat).tolist()
-        limits = {"negative": _limit(-amplitudes, flat, 1, level), "positive": _limit(amplitudes, flat, 1, level)}
-        group = None if alpha == 1 else sorted(end / (1 - alpha) for end in (low, high))
-        terms[name] = DispersionBound(
-            alpha,
-            median,
-            (low, high),
-            (group[0], group[1]) if group else None,
-            limits,
-            {sign: limit and wavelength(alpha, limit) for sign, limit in limits.items()},
-            reweighting.cut_by_prior(values, name, shares, prior),
+    free = [name for name in DISPERSION if name in samples and np.ptp(samples[name]) != 0]
+    terms = {name: _Term(samples, name, weights, prior, level) for name in free}
+    bounds = DispersionBounds({name: term.bound() for name, term in terms.items()}, level)
+    if "dispersion_0" not in terms:
+        return bounds
+    mass, squared = terms["dispersion_0"].limit(1, power=0.5), bounds.terms["dispersion_0"].limits["positive"]
+    if mass is None or squared is None:
+        return bounds
+    return replace(
+        bounds,
+        graviton_mass=mass.ends[1],
+        graviton_mass_error=mass.errors[1],
+        graviton_mass_flat_in_amplitude=squared**0.5,
+        compton_wavelength=wavelength(0, mass.ends[1] ** 2),
+    )
+
+
+class _Term:
+    """The samples of one dispersion term, under a prior that is flat in it."""
+
+    def __init__(
+        self, samples: Mapping[str, Any], name: str, weights: np.ndarray | None, prior: Prior | None, level: float
+    ) -> None:
+        self._samples, self._name, self._prior, self._level = samples, name, prior, level
+        self._alpha = DISPERSION[name]
+        self._values, shares = reweighting.weighted_column(samples, name, weights)
+        self._weights = reweighting.without_prior(self._values, name, shares, prior)
+
+    def bound(self) -> DispersionBound:
+        alpha, edge = self._alpha, limiting_edge(self._samples, self._name, self._weights, self._prior)
+        from_zero = starts_at_gr(self._values, self._name, self._weights, self._prior)
+        interval = None if edge else self._interval(self._weights, 1, 1.0, from_zero)
+        found = {"negative": self.limit(-1), "positive": self.limit(1)}
+        limits = {sign: limit.ends[1] if limit else None for sign, limit in found.items()}
+        group = sorted(end / (1 - alpha) for end in interval.ends) if interval and alpha != 1 else None
+        return DispersionBound(
+            alpha=alpha,
+            median=amplitude(alpha, float(quantiles(self._values, 0.5, self._weights))) if interval else None,
+            particle_velocity=interval.ends if interval else None,
+            particle_velocity_error=interval.errors if interval else None,
+            group_velocity=(group[0], group[1]) if group else None,
+            limits=limits,
+            wavelengths={sign: limit and wavelength(alpha, limit) for sign, limit in limits.items()},
+            cut_by_prior=edge is not None,
+            limiting_prior=edge,
         )
-        if alpha == 0 and limits["positive"] and (squared := _limit(amplitudes, flat, 0.5, level)):
-            masses = {
-                "graviton_mass": squared**0.5,
-                "graviton_mass_flat_in_amplitude": limits["positive"] ** 0.5,
-                "compton_wavelength": wavelength(0, squared),
-            }
-    return DispersionBounds(terms, level, **masses)
 
+    def limit(self, sign: int, power: float = 1.0) -> Interval | None:
+        """From zero to the upper limit on |A_α|^power, given the ``sign`` of A_α and a prior flat in that power."""
+        weights = self._weights * (sign * self._values > 0)
+        if reweighting.too_few(weights) or limiting_edge(self._samples, self._name, weights, self._prior):
+            return None
+        return self._interval(weights, sign, power, from_zero=True)
 
-def _limit(values: np.ndarray, weights: np.ndarray, power: float, level: float) -> float | None:
-    """The upper limit on x given x > 0, with a prior flat in x^power."""
-    kept = (values > 0) & (weights > 0)
-    if reweighting.too_few(weights[kept]):
-        return None
-    flat = reweighting.flat_in_power(values[kept], weights[kept], power)
-    return float(quantiles(values[kept], level, flat))
+    def _interval(self, weights: np.ndarray, sign: int, power: float, from_zero: bool) -> Interval | None:
+        kept = weights > 0
+        slopes = np.full(kept.sum(), sign / amplitude(self._alpha, 1.0))
+        coupling = Coupling.of(self._values[kept], slopes, weights[kept], power)
+        reweight = coupling.as_sampled if power == 1 else coupling.flat_in_quantity
+        return credible_interval(reweight, coupling.weights, self._level, from_zero)

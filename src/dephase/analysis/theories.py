@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from dephase.analysis import reweighting
+from dephase.analysis.prior_edges import limiting_edge, starts_at_gr
+from dephase.analysis.reweighting import Coupling, credible_interval
 from dephase.cosmology import SOLAR_MASS, Cosmology
-from dephase.deviations.couplings import THEORIES, Bodies, Theory, zeta
+from dephase.deviations.couplings import THEORIES, Bodies, zeta
 from dephase.errors import InputError
 from dephase.parameters import DEVIATIONS, POST_NEWTONIAN, chirp_mass_and_ratio, per_chirp_mass
 from dephase.priors import Prior
@@ -18,6 +20,8 @@ from dephase.waveforms.series import added
 
 #: If more of the posterior than this is blind to the coupling, no bound follows.
 _BLIND_SHARE = 0.05
+#: A slope this far below the largest is zero but for rounding.
+_ROUNDING = 1e-12
 
 
 def theory_bounds(
@@ -38,11 +42,12 @@ def theory_bounds(
     source frame) count as neutron stars.
 
     A deviation d is g k(θ), for a coupling g and source parameters θ. The samples are reweighted by |dx/dd|/π(d), which
-    makes the prior flat in the reported quantity x and independent of θ.
+    makes the prior flat in the reported quantity x and independent of θ. Each interval holds the share ``level``, and
+    carries its Monte Carlo error. There is none where an edge of the prior would set it, or the samples cannot.
     """
     if not 0 < level < 1:
         raise InputError(f"a credible level lies between 0 and 1, but is {level}")
-    free = [name for name in samples if name in (*DEVIATIONS, *EXPONENTS) and np.ptp(samples[name]) > 0]
+    free = [name for name in samples if name in (*DEVIATIONS, *EXPONENTS) and np.ptp(samples[name]) != 0]
     measuring = {exponent: name for name, exponent in EXPONENTS.items() if name in free}
     if not measuring:
         return TheoryBounds((), level)
@@ -51,11 +56,11 @@ def theory_bounds(
     for key, theory in THEORIES.items():
         if name := measuring.get(theory.exponent):
             slope = theory.beta(binary) / beta_per_deviation(name, binary, dchi_scales)
-            values, shares = reweighting.weighted_column(samples, name, weights)
-            bounds.append(_bound(key, name, values, shares, np.broadcast_to(slope, values.shape), binary, prior, level))
+            bounds.append(_bound(key, name, samples, weights, slope, binary, prior, level))
     notes = [
         "Each bound uses the theory's leading phase term alone. The first interval has a prior flat in the quantity "
-        "shown, by the Jacobian from the deviation; the second keeps the deviation's own prior.",
+        "shown, by the Jacobian from the deviation; the second keeps the deviation's own prior. Errors are those "
+        "of sampling.",
         f"Bodies below {neutron_star_limit:g} M☉ in the source frame are taken to be neutron stars.",
     ]
     if len(free) > 1:
@@ -89,54 +94,59 @@ def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit
 def _bound(
     key: str,
     name: str,
-    values: np.ndarray,
-    weights: np.ndarray,
-    slope: np.ndarray,
+    samples: Mapping[str, Any],
+    weights: np.ndarray | None,
+    slope: Any,
     binary: Bodies,
     prior: Prior | None,
     level: float,
 ) -> TheoryBound:
     theory = THEORIES[key]
     heading = (key, name, theory.quantity, theory.unit)
-    blind = abs(slope) <= 1e-12 * abs(slope).max()
-    if weights[blind].sum() > _BLIND_SHARE:
-        share = weights[blind].sum()
-        return TheoryBound(
-            *heading, caveats=(f"does not apply. It needs {theory.requires}; {share:.0%} of the posterior lacks that.",)
-        )
-    kept = ~blind & (weights > 0) & (theory.signed | (values * slope > 0))
+    values, weights = reweighting.weighted_column(samples, name, weights)
+    slope = np.broadcast_to(slope, values.shape)
+
+    def none(reason: str) -> TheoryBound:
+        return TheoryBound(*heading, caveats=(reason,))
+
+    blind = abs(slope) <= _ROUNDING * abs(slope).max()
+    if (share := weights[blind].sum()) > _BLIND_SHARE:
+        return none(f"does not apply. It needs {theory.requires}; {share:.0%} of the posterior lacks that.")
+    flat = reweighting.without_prior(values, name, weights, prior) * ~blind * (theory.signed | (values * slope > 0))
+    kept = flat > 0
     if reweighting.too_few(weights[kept]):
-        return TheoryBound(*heading, caveats=(f"too few samples have the sign of {name} that the theory predicts.",))
-    couplings = values[kept] / slope[kept]
-    quantities = np.sign(couplings) * abs(couplings) ** theory.power
-    flat = reweighting.without_prior(values, name, weights, prior)[kept]
-    flat = reweighting.flat_in_power(abs(values[kept]), flat, theory.power) / abs(slope[kept]) ** theory.power
-    interval, as_sampled = (_interval(theory, quantities, w, level) for w in (flat, weights[kept]))
-    largest = max(map(abs, interval)) ** (1 / theory.power)
+        return none(f"too few samples have the sign of {name} that the theory predicts.")
+    if edge := limiting_edge(samples, name, flat, prior):
+        return none(f"no bound, since the prior on {edge} would set it, and not the data. Widen that prior.")
+    coupling, sampled = (Coupling.of(values[kept], slope[kept], w[kept], theory.power) for w in (flat, weights))
+    from_zero = not theory.signed or starts_at_gr(values, name, flat, prior)
+    interval = credible_interval(coupling.flat_in_quantity, coupling.weights, level, from_zero)
+    as_sampled = credible_interval(sampled.as_sampled, sampled.weights, level, from_zero)
+    if interval is None or as_sampled is None:
+        return none(
+            "no bound, since the samples do not determine one. They are too few, or reach sources that are nearly "
+            "blind to the coupling, for which any value of it fits."
+        )
+    largest = max(map(abs, interval.ends)) ** (1 / theory.power)
 
     def at_bound(per_coupling: Any) -> float:
         return float(largest * quantiles(np.broadcast_to(per_coupling, values.shape), 0.5, weights))
 
-    expansion, effective = at_bound(theory.expansion(binary)), effective_size(flat)
+    expansion = at_bound(theory.expansion(binary))
     total_zeta = at_bound(zeta(binary.mass)) if theory.quantity == "√α" else None
-    caveats = []
-    if expansion >= 1:
-        caveats.append(
-            f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
-            f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
-        )
-    if reweighting.too_few(flat) or effective < 0.05 * effective_size(weights[kept]):
-        caveats.append(
-            f"the posterior reaches sources that are nearly blind to the coupling, and {effective:.0f} effective "
-            "samples of them set the bound. The true one may be far weaker."
-        )
-    if reweighting.cut_by_prior(values, name, weights, prior):
-        caveats.append(f"the prior on {name} cuts the posterior, so the bound reflects that prior. Widen it.")
-    return TheoryBound(*heading, interval, as_sampled, effective, expansion, total_zeta, expansion < 1, tuple(caveats))
-
-
-def _interval(theory: Theory, quantities: np.ndarray, weights: np.ndarray, level: float) -> tuple[float, float]:
-    if not theory.signed:
-        return 0.0, float(quantiles(quantities, level, weights))
-    low, high = quantiles(quantities, [(1 - level) / 2, (1 + level) / 2], weights)
-    return float(low), float(high)
+    failure = (
+        f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
+        f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
+    )
+    return TheoryBound(
+        *heading,
+        interval=interval.ends,
+        interval_error=interval.errors,
+        interval_as_sampled=as_sampled.ends,
+        interval_as_sampled_error=as_sampled.errors,
+        effective_samples=effective_size(coupling.weights),
+        expansion=expansion,
+        zeta=total_zeta,
+        small_coupling=expansion < 1,
+        caveats=() if expansion < 1 else (failure,),
+    )

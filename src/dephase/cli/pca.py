@@ -68,7 +68,9 @@ def pca(
         digest.update(np.ascontiguousarray(column).data)
     settings = {"parameters": names, "samples_checksum": digest.hexdigest()[:12]}
     with claimed_folder(out, Path(posterior.path).stem, "pca", settings, _FILE_NAME) as output:
-        components = principal_components(samples, weights, stored_effective_samples(posterior.path))
+        priors = posterior.prior.distributions if posterior.prior else {}
+        bounds = {name: (prior.minimum, prior.maximum) for name, prior in priors.items()}
+        components = principal_components(samples, weights, stored_effective_samples(posterior.path), bounds)
         summary = summarise_pca(components, samples, weights)
         values = {
             "samples": len(samples[names[0]]),

@@ -4,22 +4,29 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dephase.results.summary import Check, Summary, Table
+from dephase.results.theory_bounds import with_error
 
 
 @dataclass(frozen=True)
 class DispersionBound:
-    """Equal-tailed intervals and one-sided limits of one term, under a prior flat in A_α."""
+    """Equal-tailed intervals and one-sided limits of one term, under a prior flat in A_α.
+
+    Each is None where an edge of the prior would set it, or too few samples do. With a prior of one sign, and a
+    posterior that reaches GR, the intervals start at zero.
+    """
 
     alpha: float
-    median: float  # of A_α for the particle velocity, eV^(2-α)
-    particle_velocity: tuple[float, float]
+    median: float | None  # of A_α for the particle velocity, eV^(2-α)
+    particle_velocity: tuple[float, float] | None
     #: The A_α that gives the same phase for the group velocity. None for α = 1, where that phase is a constant.
     group_velocity: tuple[float, float] | None
-    #: "negative" and "positive" -> upper limit on |A_α| (particle velocity) given that sign; None without samples.
+    #: "negative" and "positive" -> upper limit on |A_α| (particle velocity) given that sign.
     limits: dict[str, float | None]
     #: The same limits as λ_A in metres: lower limits for α < 2 and upper limits for α > 2.
     wavelengths: dict[str, float | None]
     cut_by_prior: bool
+    limiting_prior: str | None = None  # the parameter whose prior cuts this term: itself, or one that trades against it
+    particle_velocity_error: tuple[float, float] | None = None  # Monte Carlo, of each end
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class DispersionBounds:
     graviton_mass: float | None = None  # upper limit in eV/c², with a prior flat in the mass
     graviton_mass_flat_in_amplitude: float | None = None  # the same with a prior flat in A₀ = m²
     compton_wavelength: float | None = None  # lower limit in metres, from ``graviton_mass``
+    graviton_mass_error: float | None = None  # Monte Carlo, eV/c²
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -42,23 +50,28 @@ class DispersionBounds:
         if not self.terms:
             return Summary("No dispersion term is free.")
         answer = f"The dispersion terms as {self.level:.0%} bounds on A_α in E² = p² + A_α p^α."
+        if not any(term.particle_velocity or any(term.limits.values()) for term in self.terms.values()):
+            answer = "No dispersion term is bounded."
         checks = [Check(None, "A_α is a constant times the sampled term, and has a flat prior here.")]
         if self.graviton_mass is not None:
             answer = (
-                f"The graviton's mass is below {self.graviton_mass:.2g} eV/c² and its Compton wavelength above "
-                f"{self.compton_wavelength:.2g} m ({self.level:.0%} credible)."
+                f"The graviton's mass is below {with_error(self.graviton_mass, self.graviton_mass_error or 0)} eV/c² "
+                f"and its Compton wavelength above {self.compton_wavelength:.2g} m ({self.level:.0%} credible)."
             )
             text = (
                 "The mass limit keeps A₀ > 0 and has a prior flat in the mass, by the Jacobian 1/√A₀. With a prior "
                 f"flat in A₀ it is {self.graviton_mass_flat_in_amplitude:.2g} eV/c²."
             )
             checks.append(Check(None, text))
-        elif "dispersion_0" in self.terms:
+        elif "dispersion_0" in self.terms and not self.terms["dispersion_0"].cut_by_prior:
             checks.append(Check(False, "Too few samples have A₀ > 0 to limit the graviton's mass."))
         if len(self.terms) > 1:
             checks.append(Check(None, "Each term is marginalised over the others, which weakens its bound."))
-        if cut := [name for name, term in self.terms.items() if term.cut_by_prior]:
-            checks.append(Check(False, f"The prior cuts {', '.join(cut)}, so the bounds reflect it."))
+        checks += [
+            Check(False, f"A limit on {name} is left out, since the prior on {edge} would set it. Widen that prior.")
+            for name, term in self.terms.items()
+            if (edge := term.limiting_prior)
+        ]
         rows = [
             [
                 name,

@@ -60,6 +60,8 @@ def pca_table(pca: PCA) -> Table:
 
 
 def pca_checks(pca: PCA) -> Iterator[Check]:
+    if pca.gr_on_boundary:
+        yield Check(None, "With GR on or beyond the prior's edge, every posterior lies to one side of it. Use ln B.")
     if pca.joint_extrapolated:
         yield Check(None, "GR lies beyond the samples, so its significance assumes that the posterior is Gaussian.")
     if pca.mixed_pairs:
@@ -68,5 +70,7 @@ def pca_checks(pca: PCA) -> Iterator[Check]:
 
 
 def significance(pca: PCA) -> str:
+    if pca.gr_on_boundary:
+        return "no significance is given, as GR is not inside the prior"
     sigma = pca.joint_significance
     return f"GR lies {sigma:.{1 if sigma < 100 else 0}f}σ from the centre of the posterior"

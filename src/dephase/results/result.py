@@ -89,7 +89,8 @@ class Result:
         """Principal components of the deviations, narrowest first."""
         if not self.deviations:
             return None
-        return principal_components(self.deviation_samples, effective_samples=self.test.effective_samples)
+        bounds = {name: self.prior.bounds(name) for name in self.deviations}
+        return principal_components(self.deviation_samples, None, self.test.effective_samples, bounds)
 
     @cached_property
     def gr_quantiles(self) -> dict[str, float]:

@@ -1,10 +1,11 @@
 """Bounds on theories of gravity, and their summary."""
 
 from dataclasses import asdict, dataclass
+from math import floor, log10
 from typing import Any
 
 from dephase.deviations.couplings import THEORIES
-from dephase.results.summary import Check, Summary, Table
+from dephase.results.summary import Check, Summary, Table, plus_minus
 
 #: Deviation -> b of the phase term β uᵇ that it measures.
 EXPONENTS = {"dchi_minus2": -7, "dchi_4": -1, "ppe_minus13": -13, "ppe_minus7": -7, "ppe_minus1": -1}
@@ -25,6 +26,8 @@ class TheoryBound:
     zeta: float | None = None  # 16πα²/M⁴ at the bound
     small_coupling: bool | None = None
     caveats: tuple[str, ...] = ()
+    interval_error: tuple[float, float] | None = None  # Monte Carlo, of each end
+    interval_as_sampled_error: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,19 +50,19 @@ class TheoryBounds:
     def summary(self) -> Summary:
         if not self.bounds:
             return Summary(f"No theory is bounded: that needs one of {', '.join(EXPONENTS)} to be free.")
-        found = [bound for bound in self.bounds if bound.interval]
         holds = {True: "holds", False: "fails", None: None}
         rows = [
             [
                 THEORIES[b.theory].title,
                 b.deviation,
-                *(_range_text(b, interval) for interval in (b.interval, b.interval_as_sampled)),
+                _range_text(b, b.interval, b.interval_error),
+                _range_text(b, b.interval_as_sampled, b.interval_as_sampled_error),
                 holds[b.small_coupling],
             ]
             for b in self.bounds
         ]
         header = ["theory", "from", "prior flat in the quantity", "prior as sampled", "small coupling"]
-        sound = "; ".join(f"{THEORIES[b.theory].title}, {_range_text(b, b.interval)}" for b in found if not b.caveats)
+        sound = "; ".join(f"{row[0]}, {row[2]}" for row, b in zip(rows, self.bounds, strict=True) if not b.caveats)
         return Summary(
             f"{self.level:.0%} bounds: {sound}." if sound else "No theory is bounded without a caveat.",
             [
@@ -73,11 +76,20 @@ class TheoryBounds:
         return str(self.summary())
 
 
-def _range_text(bound: TheoryBound, interval: tuple[float, float] | None) -> str | None:
-    if interval is None:
+def _range_text(bound: TheoryBound, ends: tuple[float, float] | None, errors: tuple[float, float] | None) -> str | None:
+    if ends is None or errors is None:
         return None
-    low, high = interval
     if bound.quantity == "1/ω":
-        return f"ω > {1 / high:.3g}"
-    lower = f"{low:.2g} < " if THEORIES[bound.theory].signed else ""
-    return f"{lower}{bound.quantity} < {high:.2g} {bound.unit}".rstrip()
+        return f"ω > {with_error(1 / ends[1], errors[1] / ends[1] ** 2)}"
+    lower = f"{with_error(ends[0], errors[0])} < " if THEORIES[bound.theory].signed else ""
+    return f"{lower}{bound.quantity} < {with_error(ends[1], errors[1])} {bound.unit}".rstrip()
+
+
+def with_error(limit: float, error: float) -> str:
+    """A limit and its error, with any power of ten that they share: 2.71 ± 0.18, or (-2.40 ± 0.15)e-08."""
+    if limit == 0:
+        return "0"
+    exponent = floor(log10(abs(limit)))
+    if abs(exponent) < 3:
+        return plus_minus(limit, error)
+    return f"({plus_minus(limit / 10.0**exponent, error / 10.0**exponent)})e{exponent:+03d}"

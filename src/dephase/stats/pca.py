@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dephase.errors import InputError
+from dephase.stats.near_zero import stops_at_zero
 from dephase.stats.summary import effective_size, finite_column, normalised_weights, quantiles
 
 #: Two directions count as mixed above this Monte Carlo angle (rad). Equal true widths exceed it 99.6% of the time.
@@ -36,6 +37,8 @@ class PCA:
     joint_significance: float  # the same as a two-sided Gaussian sigma
     joint_extrapolated: bool  # GR lies beyond the samples, so the tail is that of a Gaussian
     effective_samples: float
+    #: GR is on or beyond the prior's edge. Any posterior then lies to one side, so the p-value and sigma are NaN.
+    gr_on_boundary: bool = False
 
     def project(self, samples: Mapping[str, ArrayLike]) -> np.ndarray:
         """The components of samples, shape (n, k), or of one point, shape (k,)."""
@@ -46,11 +49,15 @@ class PCA:
 
 
 def principal_components(
-    samples: Mapping[str, ArrayLike], weights: ArrayLike | None = None, effective_samples: float | None = None
+    samples: Mapping[str, ArrayLike],
+    weights: ArrayLike | None = None,
+    effective_samples: float | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
 ) -> PCA:
     """Diagonalise the covariance of every column of ``samples``.
 
     The errors take the rows as independent, unless ``effective_samples`` says that they are worth fewer.
+    ``bounds`` gives the range of each column's prior. Without one, an edge at GR is recognised from the samples.
     """
     names = tuple(samples)
     columns = [finite_column(name, samples[name]) for name in names]
@@ -96,6 +103,10 @@ def principal_components(
 
     extrapolated = beyond * size < min(_COUNTABLE, size / 10)
     ln_p = _ln_chi_squared_tail(chi_squared, len(names)) if extrapolated else np.log(min(beyond, 1.0))
+    ranges = [(bounds or {}).get(name) for name in names]
+    on_boundary = any(not r[0] < 0 < r[1] if r else stops_at_zero(c) for r, c in zip(ranges, columns, strict=True))
+    if on_boundary:
+        ln_p, extrapolated = np.nan, False
     return PCA(
         names=names,
         directions=directions,
@@ -111,6 +122,7 @@ def principal_components(
         joint_significance=_two_sided_sigma(ln_p),
         joint_extrapolated=extrapolated,
         effective_samples=size,
+        gr_on_boundary=on_boundary,
     )
 
 
