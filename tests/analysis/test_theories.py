@@ -166,6 +166,13 @@ def test_one_blind_sample_does_not_move_the_bound():
     assert theory_bounds(samples)["scalar_gauss_bonnet"].interval == pytest.approx(before.interval, rel=0.02)
 
 
+def test_no_bound_from_a_handful_of_blind_samples():
+    samples = nearly_equal_masses(0, 2000)
+    samples["mass_2"] = np.r_[10 - np.linspace(1e-4, 3e-3, 40), np.linspace(5, 6, 1960)]
+    bound = theory_bounds(samples)["scalar_gauss_bonnet"]
+    assert bound.interval is None and "nearly blind" in bound.caveats[0]
+
+
 def test_repeated_samples_do_not_shrink_the_error():
     values = 1e-4 * np.random.default_rng(0).standard_normal(1000)
     once, often = (theory_bounds(source(dchi_minus2=np.tile(values, n)))["dipole"] for n in (1, 10))

@@ -12,6 +12,8 @@ from dephase.stats.summary import effective_size, finite_column, normalised_weig
 
 #: With fewer effective samples, a 90% quantile is too uncertain to quote.
 _FEWEST_SAMPLES = 30
+#: Fewer nearly blind samples than this must not gain more than this factor in weight, and so hold this share of it.
+_FEWEST_BLIND, _BLIND_GAIN, _BLIND_TAIL = 50, 3.0, 0.05
 #: Samples are repeated up to this number, each copy at another place in the smoothed windows.
 _SMOOTHED_POINTS = 2**12
 #: These steps fill the unit square evenly (the plastic number's sequence).
@@ -19,7 +21,7 @@ _LATTICE = np.array([[0.7548776662466927], [0.5698402909980532]])
 #: So many bootstrap replicates give an error that is itself good to 12%.
 _REPLICATES = 32
 #: An interval whose ends are uncertain by more than this share of its length is not determined by the samples.
-_LARGEST_ERROR = 0.4
+_LARGEST_ERROR = 0.25
 
 
 class Interval(NamedTuple):
@@ -72,6 +74,17 @@ class Coupling:
         """The values of x, with ``weights`` as they are."""
         couplings = self.deviations / self.slopes
         return np.sign(couplings) * abs(couplings) ** self.power, weights
+
+    @property
+    def rests_on_few_samples(self) -> bool:
+        """Whether the reweighting hands a whole tail to a few nearly blind samples, whose number is mere chance."""
+        roots = np.sqrt(abs(self.slopes))
+        order = np.argsort(roots)
+        inside = roots < lowest_window(roots[order], self.weights[order]).high
+        if not inside.any() or effective_size(self.weights[inside]) >= _FEWEST_BLIND:
+            return False
+        before, after = (np.average(inside, weights=self.weights * k) for k in (1, roots ** (-2 * self.power)))
+        return bool(after > max(_BLIND_TAIL, _BLIND_GAIN * before))
 
     def flat_in_quantity(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values of x and their weights under a prior flat in x, smoothed near both divergences.

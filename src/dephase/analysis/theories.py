@@ -122,12 +122,16 @@ def _bound(
     from_zero = not theory.signed or starts_at_gr(values, name, flat, prior)
     interval = credible_interval(coupling.flat_in_quantity, coupling.weights, level, from_zero)
     as_sampled = credible_interval(sampled.as_sampled, sampled.weights, level, from_zero)
-    if interval is None or as_sampled is None:
-        return none(
-            "no bound, since the samples do not determine one. They are too few, or reach sources that are nearly "
-            "blind to the coupling, for which any value of it fits."
-        )
-    largest = max(map(abs, interval.ends)) ** (1 / theory.power)
+    undetermined = (
+        "no bound, since the samples do not determine one. It would rest on too few of them, or on sources that are "
+        "nearly blind to the coupling, for which any value of it fits."
+    )
+    if as_sampled is None:
+        return none(undetermined)
+    if coupling.rests_on_few_samples:
+        interval = None
+    # Nearly blind sources only weaken a bound, so one that they leave open fails wherever the sampled one does.
+    largest = max(map(abs, (interval or as_sampled).ends)) ** (1 / theory.power)
 
     def at_bound(per_coupling: Any) -> float:
         return float(largest * quantiles(np.broadcast_to(per_coupling, values.shape), 0.5, weights))
@@ -138,6 +142,12 @@ def _bound(
         f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
         f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
     )
+    if interval is None:
+        if expansion < 1:
+            return none(undetermined)
+        return TheoryBound(
+            *heading, expansion=expansion, zeta=total_zeta, small_coupling=False, caveats=(undetermined, failure)
+        )
     return TheoryBound(
         *heading,
         interval=interval.ends,
