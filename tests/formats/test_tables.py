@@ -38,7 +38,7 @@ def test_ways_of_saving_give_one_table(
     lines = [separator.join(f'"{c}"' if quoted else c for c in row) + separator * trailing for row in rows]
     lines[0] = "# " * commented + lines[0]
     if gaps:
-        lines[3:3] = ["", separator * 2]
+        lines[3:3] = ["", "\f", separator * 2]
     table = table_of(tmp_path_factory.mktemp("table"), mark + newline.join([*title, *lines, ""]))
     assert table.names == NAMES
     np.testing.assert_array_equal(table.values, VALUES)

@@ -21,7 +21,7 @@ from dephase.formats.table_layout import BLANKS, MEANT_AS_NUMBER, MISSING, Layou
 _PIECE, _LONGEST_LINE = 2**22, 2**20
 #: A spreadsheet's error, such as #DIV/0!, is a faulty cell and no comment.
 _COMMENT = re.compile(r"#(?!N/A|NAME\?|[A-Z/0]+!).*")
-_EMPTY_ROW = re.compile(r'\n(?:[ \t"]*%.*|[ \t,;|"\x1a]+(?=\n|\Z))')
+_EMPTY_ROW = re.compile(r'\n(?:[ \t"]*%.*|(?:[^\S\n]|[,;|"\x1a])+(?=\n|\Z))')
 
 
 @dataclass(frozen=True, eq=False)
