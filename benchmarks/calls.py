@@ -41,7 +41,7 @@ def _time_likelihood(name: str) -> list[list[Any]]:
     import numpy as np
 
     from dephase.data.signal import as_source
-    from dephase.evidence.scout import TOLERANCE
+    from dephase.evidence.integration import TOLERANCE
     from dephase.likelihood.compressed import CompressedLikelihood
     from dephase.likelihood.full import FullLikelihood
     from dephase.likelihood.refinement import refined
@@ -60,7 +60,7 @@ def _time_likelihood(name: str) -> list[list[Any]]:
     else:
         title, peer = "bilby, relative binning", peer_call("bilby", "relative_binning", some)
     return [
-        [name, f"dephase, {likelihood.nodes} nodes", figures(seconds * 1e6), "1", f"{miss:.1g}"],
+        [name, f"dephase, {len(likelihood.panels.frequencies)} nodes", figures(seconds * 1e6), "1", f"{miss:.1g}"],
         [name, title, figures(peer["seconds"] * 1e6), figures(peer["seconds"] / seconds), f"{peer['miss']:.1g}"],
     ]
 

@@ -9,15 +9,15 @@ from pathlib import Path
 def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from dephase import InputError
-    from validation import exact_rows, lisa_posteriors, noisy_runs, open_data, random_studies
+    from validation import exact_rows, invariants, lisa_posteriors, noisy_runs, open_data, random_studies
     from validation.harness import ROOT, carry_out, code_version
 
-    modules = (exact_rows, random_studies, noisy_runs, lisa_posteriors, open_data)
+    modules = (exact_rows, invariants, random_studies, noisy_runs, lisa_posteriors, open_data)
     known = {name: validation for module in modules for name, validation in module.VALIDATIONS.items()}
     parser = argparse.ArgumentParser(
         "python -m validation",
         description="Long checks of accuracy. A check resumes where it stopped, unless the code has changed.",
-        epilog="\n".join(f"  {name:<17}{validation.about}" for name, validation in known.items()),
+        epilog="\n".join(f"  {name:<21}{validation.about}" for name, validation in known.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help='checks from the list below, or "all"')

@@ -2,7 +2,7 @@
 
     python validation/calibration.py [ground] [near] [lisa] [wrong] [nested] [--injections N] [--out DIR]
 
-ground   P-P test of 200 IMRPhenomD injections in two detectors, a fifth of them too faint to detect
+ground   P-P test of 1,000 hidden IMRPhenomD injections in two detectors, a fifth of them too faint to detect
 near     the same with 200 other injections, three times nearer
 lisa     P-P test of 100 LISA injections
 wrong    the first 100 of `ground` with a PSD four times too small in the likelihood, which must fail its P-P test
@@ -14,7 +14,6 @@ Verdicts go to stdout, and a figure and the numbers of each check to DIR. The ex
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,8 +39,7 @@ class Overconfident(Study):
     """A study whose likelihood weighs the data four times too heavily, so that its posteriors are half as wide."""
 
     def data(self, *arguments: Any, **options: Any) -> Data:
-        right = super().data(*arguments, **options)
-        return replace(right, psd=right.psd / 4)
+        return super().data(*arguments, **options).with_noise_scaled(1 / 4)
 
 
 def pp_check(run: Runner, study: str, changes: Any = (), wrong: bool = False) -> tuple[dict[str, Any], Any]:
@@ -82,7 +80,9 @@ def nested_check(run: Runner) -> tuple[dict[str, Any], Any]:
 CHECKS: dict[str, Callable[[Runner], tuple[dict[str, Any], Any]]] = {
     "ground": partial(pp_check, study="pp-ground"),
     "near": partial(
-        pp_check, study="pp-ground", changes=["seed=21", "prior.luminosity_distance=PowerLaw(2, 100, 500)"]
+        pp_check,
+        study="pp-ground",
+        changes=["seed=21", "campaign.injections=200", "prior.luminosity_distance=PowerLaw(2, 100, 500)"],
     ),
     "lisa": partial(pp_check, study="pp-lisa"),
     "wrong": partial(pp_check, study="pp-ground", changes=["campaign.injections=100"], wrong=True),

@@ -1,4 +1,9 @@
-"""GW150914 from LIGO's open data."""
+"""Real events from the LVK's open data."""
+
+import csv
+from itertools import combinations
+
+import numpy as np
 
 import dephase as dp
 from dephase.results.summary import Check, Summary, Table
@@ -7,6 +12,55 @@ from validation.harness import SHARED, Row, Validation, reference, within
 
 #: Wide enough to hold the posterior: δφ₀ = 1e5 is a graviton of 6e-22 eV.
 DISPERSION_PRIOR = "Uniform(-1e5, 1e5)"
+
+
+#: Events whose chirp mass lies between 8 and 13 solar masses. They need a longer segment than the rest.
+LIGHT_EVENTS = ("GW190720_000836", "GW191103_012549", "GW191204_171526")
+
+
+def open_events() -> list[Row]:
+    """The name, trigger time and detectors of each event of the table."""
+    with (SHARED / "data" / "events" / "events.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [row | {"trigger_time": float(row["trigger_time"]), "detectors": row["detectors"].split()} for row in rows]
+
+
+def event_strain(event: Row) -> Row:
+    """The path of each detector's strain."""
+    return {name: SHARED / "data" / "events" / event["event"] / f"{name}.hdf5" for name in event["detectors"]}
+
+
+def on_five_seeds(event: Row) -> Row:
+    light = event["event"] in LIGHT_EVENTS
+    data = dp.observe(
+        event_strain(event), event["trigger_time"], duration=8 if light else 4, minimum_frequency=25 if light else 20
+    )
+    prior = {
+        "chirp_mass": "UniformInComponentsChirpMass" + ("(8, 13)" if light else "(15, 120)"),
+        "mass_ratio": "UniformInComponentsMassRatio(0.125, 1)",
+        "luminosity_distance": "PowerLaw(2, 50, 15000)",
+        "dchi_3": "Uniform(-5, 5)",
+    }
+    results = [dp.run(dp.IMRPhenomD() + dp.PostNewtonian("dchi_3"), data, prior, seed=seed) for seed in range(5)]
+    evidences = {key: [result.main_hypotheses[key] for result in results] for key in ("gr", "test")}
+    pairs = [pair for each in evidences.values() for pair in combinations(each, 2)]
+    pulls = [abs(a.ln_evidence - b.ln_evidence) / np.hypot(a.ln_evidence_error, b.ln_evidence_error) for a, b in pairs]
+    return {
+        "ln_bayes_factor": np.mean([result.ln_bayes_factor for result in results]),
+        "spread": max(abs(a.ln_evidence - b.ln_evidence) for a, b in pairs),
+        "errors": max(pulls),
+        "share": np.ptp([result.gr_quantiles["dchi_3"] for result in results]),
+    }
+
+
+def judge_seeds(found: list[Row]) -> Summary:
+    columns = ["event", "ln_bayes_factor", "spread", "errors", "share", "cpu_seconds"]
+    checks = [
+        within("Difference of two seeds' ln Z, in stated errors", [row["errors"] for row in found], 3),
+        within("Range of the share of dchi_3 below GR", [row["share"] for row in found], 0.03),
+    ]
+    table = Table("The largest differences among five seeds", columns, [[row[c] for c in columns] for row in found])
+    return Summary("The 1.5PN term of each open event, with IMRPhenomD.", checks, [table])
 
 
 def _run(values: Row):
@@ -62,5 +116,6 @@ def _seeds() -> list[Row]:
 
 VALIDATIONS = {
     "gw150914": Validation("evidences and quantiles from open data", _seeds, generation, judge_generation),
+    "events": Validation("five seeds on each of 21 open events", open_events, on_five_seeds, judge_seeds),
     "graviton": Validation("the graviton's mass from GW150914", _seeds, graviton, judge_graviton),
 }

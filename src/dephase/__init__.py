@@ -3,19 +3,22 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `dephase --help` loads neither NumPy nor JAX.
 _HOMES = {
     "TaylorF2": "model",
     "IMRPhenomD": "model",
-    "PostNewtonian": "deviations.phase",
-    "MergerRingdown": "deviations.phase",
-    "PPE": "deviations.phase",
-    "Dispersion": "deviations.phase",
-    "PhaseTerm": "deviations.phase",
+    "LALModel": "model",
+    "PostNewtonian": "deviations.generation",
+    "MergerRingdown": "deviations.generation",
+    "PPE": "deviations.generation",
+    "Dispersion": "deviations.propagation",
+    "PhaseTerm": "deviations.own",
     "Cosmology": "cosmology",
     "network": "detectors.ground",
+    "detector": "detectors.ground",
+    "Site": "detectors.sites",
     "LISA": "detectors.space",
     "Taiji": "detectors.space",
     "Prior": "priors",

@@ -3,7 +3,8 @@
 XLA evaluates float64 sines and arctangents one element at a time on a CPU. The polynomial versions here vectorise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from math import factorial
 from types import ModuleType
 from typing import Any
@@ -14,11 +15,14 @@ import numpy as np
 Array = Any
 
 
-def enable_float64() -> None:
-    """Import JAX and put it in double precision, without which a phase of 1e4 radians is noise."""
+def double_precision() -> AbstractContextManager[Any]:
+    """A context in which JAX computes in double precision, without which a phase of 1e4 radians is noise.
+
+    The setting is local to the context and the thread, so a user's own JAX program keeps its own.
+    """
     import jax
 
-    jax.config.update("jax_enable_x64", True)
+    return jax.enable_x64(True)
 
 
 def namespace(*arrays: Array) -> ModuleType:
@@ -35,6 +39,29 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
+
+
+def piecewise(x: Array, joins: Sequence[Array], regions: Sequence[Callable[[Array], Array]]) -> Array:
+    """A function of increasing x, shape (n,), that is ``regions[k]`` between ``joins[k - 1]`` and ``joins[k]``.
+
+    Each join has shape (...), one value for each member of a batch, and the result has shape (..., n). NumPy evaluates
+    a region only where some member needs it. A compiled program has fixed shapes, so JAX evaluates each everywhere.
+    """
+    xp = namespace(x, *joins)
+    if xp is not np:
+        result = regions[-1](x)
+        for join, region in zip(joins[::-1], regions[-2::-1], strict=True):
+            result = xp.where(x < join[..., None], region(x), result)
+        return result
+    starts = [0, *(np.searchsorted(x, np.min(join.real)) for join in joins)]
+    stops = [*(np.searchsorted(x, np.max(join.real)) for join in joins), len(x)]
+    pieces = [region(x[start:stop]) for region, start, stop in zip(regions, starts, stops, strict=True)]
+    shape = np.broadcast_shapes(*(np.shape(piece)[:-1] for piece in pieces), *map(np.shape, joins))
+    result = np.empty((*shape, len(x)), np.result_type(*pieces))
+    result[..., : stops[0]] = pieces[0]
+    for join, piece, start, stop in zip(joins, pieces[1:], starts[1:], stops[1:], strict=True):
+        np.copyto(result[..., start:stop], piece, where=x[start:stop] >= np.real(join)[..., None])
+    return result
 
 
 _SINE = [(-1) ** n / factorial(2 * n + 1) for n in range(9)]
@@ -81,6 +108,15 @@ class Complex:
         cos, sin = cos_sin(angle)
         return cls(cos, -sin)
 
+    @classmethod
+    def of(cls, values: Array) -> "Complex":
+        """The two parts of an ordinary complex array."""
+        return cls(values.real, values.imag)
+
+    def conjugate(self) -> "Complex":
+        """The complex conjugate."""
+        return Complex(self.real, -self.imag)
+
     def __add__(self, other: "Complex") -> "Complex":
         return Complex(self.real + other.real, self.imag + other.imag)
 
@@ -96,3 +132,17 @@ class Complex:
     def joined(self) -> Array:
         """The ordinary complex array."""
         return self.real + 1j * self.imag
+
+
+def phasor(angle: np.ndarray) -> np.ndarray:
+    """exp(-i angle) in single precision, good to 2e-7 for any angle in radians.
+
+    NumPy vectorises sines in single precision only, which makes this ten times quicker than ``np.exp``. Whole turns
+    are removed first, in double precision.
+    """
+    turns = np.asarray(angle * (-0.5 / np.pi))
+    turns -= np.rint(turns)
+    reduced = turns.astype(np.float32) * np.float32(2 * np.pi)
+    result = np.empty(reduced.shape, np.complex64)
+    result.real, result.imag = np.cos(reduced), np.sin(reduced)
+    return result

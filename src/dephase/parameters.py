@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dephase.arrays import namespace
+from dephase.cosmology import Cosmology
 from dephase.errors import InputError
 
 
@@ -32,9 +33,12 @@ POST_NEWTONIAN = {
     "dchi_6l": (6, True),
     "dchi_7": (7, False),
 }
-MERGER_RINGDOWN = ("dbeta_2", "dbeta_3", "dalpha_2", "dalpha_3", "dalpha_4", "dalpha_5")
+#: The coefficients after the inspiral, of IMRPhenomD and of IMRPhenomX.
+PHENOM_D = ("dbeta_2", "dbeta_3", "dalpha_2", "dalpha_3", "dalpha_4", "dalpha_5")
+PHENOM_X = ("db_1", "db_2", "db_3", "db_4", "dc_1", "dc_2", "dc_4", "dc_l")
+MERGER_RINGDOWN = (*PHENOM_D, *PHENOM_X)
 #: ppE name -> b in δΨ = β u^b. b = 0 is a constant phase.
-PPE = {f"ppe_{b}".replace("-", "minus"): b for b in range(-7, 3) if b != 0}
+PPE = {f"ppe_{b}".replace("-", "minus"): b for b in range(-13, 3) if b != 0}
 #: Dispersion name -> α in E² = p² + A_α p^α. α = 2 is a constant delay.
 DISPERSION = {f"dispersion_{a:g}".replace(".", "p"): a for a in (0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 3.5, 4.0)}
 DEVIATIONS = (*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION)
@@ -42,11 +46,16 @@ DEVIATIONS = (*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION)
 MASS_SCALES = ("mass_1", "mass_2", "total_mass", "chirp_mass")
 MASS_RATIOS = ("mass_ratio", "inverse_mass_ratio", "symmetric_mass_ratio")
 MASSES = (*MASS_SCALES, *MASS_RATIOS)
+ALIGNED_SPINS = ("chi_1", "chi_2")
+PRECESSING_SPINS = ("a_1", "tilt_1", "a_2", "tilt_2", "phi_12", "phi_jl")
+#: LAL's components at the reference frequency, which an injection may give with ``iota`` in place of the above.
+CARTESIAN_SPINS = tuple(f"spin_{body}{axis}" for body in "12" for axis in "xyz")
+TIDES = ("lambda_1", "lambda_2")
 
 
 def _generation_row(name: str) -> Parameter:
     family, index = name.split("_")
-    symbol = {"dchi": r"\chi", "dbeta": r"\beta", "dalpha": r"\alpha"}[family]
+    symbol = {"dchi": r"\chi", "dbeta": r"\beta", "dalpha": r"\alpha", "db": " b", "dc": " c"}[family]
     aliases = (family + index, family + index.capitalize(), f"{family}_{index.capitalize()}")
     return Parameter(rf"\delta{symbol}_{{{index.replace('minus', '-')}}}", aliases=tuple(sorted(set(aliases) - {name})))
 
@@ -62,6 +71,23 @@ PARAMETERS: dict[str, Parameter] = {
     "chi_1": Parameter(r"\chi_1", "", -1, 1, ("a1z", "spin1z", "chi1")),
     "chi_2": Parameter(r"\chi_2", "", -1, 1, ("a2z", "spin2z", "chi2")),
     "chi_eff": Parameter(r"\chi_\mathrm{eff}", "", -1, 1),
+    "chi_p": Parameter(r"\chi_p", "", 0, 1),
+    **{f"a_{body}": Parameter(f"a_{body}", "", 0, 1) for body in "12"},
+    **{f"tilt_{body}": Parameter(rf"\theta_{body}", "rad", 0, pi) for body in "12"},
+    "phi_12": Parameter(r"\phi_{12}", "rad"),
+    "phi_jl": Parameter(r"\phi_{JL}", "rad"),
+    **{name: Parameter(f"S_{{{name[-2:]}}}", "", -1, 1) for name in CARTESIAN_SPINS},
+    "iota": Parameter(r"\iota", "rad", 0, pi),
+    **{f"lambda_{body}": Parameter(rf"\Lambda_{body}", "", 0, inf, (f"lambda{body}",)) for body in "12"},
+    "lambda_tilde": Parameter(r"\tilde\Lambda", "", 0, inf),
+    "redshift": Parameter("z", "", 0, inf),
+    "mass_1_source": Parameter(r"m_1^\mathrm{src}", "M_sun", 0, inf),
+    "mass_2_source": Parameter(r"m_2^\mathrm{src}", "M_sun", 0, inf),
+    "total_mass_source": Parameter(r"M^\mathrm{src}", "M_sun", 0, inf),
+    "chirp_mass_source": Parameter(r"\mathcal{M}^\mathrm{src}", "M_sun", 0, inf),
+    "final_mass": Parameter("M_f", "M_sun", 0, inf),
+    "final_mass_source": Parameter(r"M_f^\mathrm{src}", "M_sun", 0, inf),
+    "final_spin": Parameter(r"\chi_f", "", -1, 1),
     "luminosity_distance": Parameter("d_L", "Mpc", 0, inf, ("dist", "distance")),
     "theta_jn": Parameter(r"\theta_{JN}", "rad", 0, pi, ("inclination",)),
     "psi": Parameter(r"\psi", "rad", aliases=("polarization", "polarisation")),
@@ -101,15 +127,33 @@ def per_chirp_mass(name: str, mass_ratio: Any) -> Any:
 
 
 def derived(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Add every mass parameter and chi_eff to values that hold chirp_mass, mass_ratio, chi_1 and chi_2."""
+    """Add every mass parameter and chi_eff to values that hold chirp_mass, mass_ratio, chi_1 and chi_2.
+
+    Values with precessing spins also gain chi_p, and those with tides lambda_tilde.
+    """
     q = values["mass_ratio"]
+    combinations = {}
+    if "a_1" in values or "a_2" in values:
+        first, second = (values.get(f"a_{body}", 0.0) * np.sin(values.get(f"tilt_{body}", 0.0)) for body in "12")
+        combinations["chi_p"] = np.maximum(first, second * q * (4 * q + 3) / (4 + 3 * q))
+    if "lambda_1" in values and "lambda_2" in values:
+        weighted = (1 + 12 * q) * values["lambda_1"] + (q + 12) * q**4 * values["lambda_2"]
+        combinations["lambda_tilde"] = 16 / 13 * weighted / (1 + q) ** 5
     return {
         **values,
+        **combinations,
         **{name: values["chirp_mass"] * per_chirp_mass(name, q) for name in ("mass_1", "mass_2", "total_mass")},
         "inverse_mass_ratio": 1 / q,
         "symmetric_mass_ratio": q / (1 + q) ** 2,
         "chi_eff": (values["chi_1"] + q * values["chi_2"]) / (1 + q),
     }
+
+
+def in_source_frame(values: Mapping[str, Any], cosmology: Cosmology) -> dict[str, Any]:
+    """The redshift z at the values' luminosity_distance, and each of their masses over 1 + z, as NAME_source."""
+    redshift = cosmology.redshift(values["luminosity_distance"])
+    masses = (name for name in (*MASS_SCALES, "final_mass") if name in values)
+    return {"redshift": redshift, **{f"{name}_source": values[name] / (1 + redshift) for name in masses}}
 
 
 def ratio_from(name: str, value: Any) -> Any:

@@ -7,33 +7,27 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from shortcuts import problem
 
 import dephase as dp
 from dephase.evidence.inference import infer
 from dephase.likelihood.full import FullLikelihood
-from dephase.study import example_path
 
 MODEL = dp.TaylorF2() + dp.PostNewtonian("dchi_3")
 HELD = {"mass_1": 9, "mass_2": 5, "chi_1": 0, "chi_2": 0, "ra": 1.0, "dec": 0.3, "psi": 0.7, "theta_jn": 0.9}
-
-
-def problem(name="bayes-factor", **values):
-    study = dp.load_study(example_path(name)).with_values({k.replace("__", "."): v for k, v in values.items()})
-    return study.model(), study.data(), study.prior()
 
 
 @pytest.mark.parametrize("row", [0, 3, 4, 6, 9, 10, 12, 13])
 def test_the_papers_source_against_quadrature(shared, row):
     exact = json.loads((shared / "reference/bayes-factor.json").read_text())["cases"][row]
     result = dp.run(*problem(injection__dchi_3=exact["dchi_3"], injection__snr=exact["snr"]), seed=row)
-    assert result.gr.ln_evidence == pytest.approx(exact["ln_evidence_gr"], abs=0.15)
-    assert result.test.ln_evidence == pytest.approx(exact["ln_evidence_test"], abs=0.15)
+    assert result.gr.ln_evidence == pytest.approx(exact["ln_evidence_gr"], abs=0.08)
+    assert result.test.ln_evidence == pytest.approx(exact["ln_evidence_test"], abs=0.08)
     assert result.ln_bayes_factor_error < 0.05 and result.test.effective_samples >= 2000
 
 
-def test_a_loud_signal_against_a_grid_of_lal_waveforms(monkeypatch, request):
+def test_a_loud_signal_against_a_grid_of_lal_waveforms():
     pytest.importorskip("bilby")
-    monkeypatch.syspath_prepend(request.config.rootpath)
     from validation.quadrature import gr_evidence
 
     found = infer(*problem(injection__dchi_3=0.263, injection__snr=40), [()])[()]
@@ -54,7 +48,7 @@ def test_three_parameters_against_a_grid_of_the_full_likelihood(phase, sampler):
     )
     source = {**MODEL.intrinsic(HELD | {"dchi_3": deviations}), "longitude": 1.0, "latitude": 0.3, "psi": 0.7}
     source |= {"theta_jn": 0.9, "phase": 0.0, "time": 0.0, "luminosity_distance": 1.0}
-    overlap, norm = FullLikelihood(MODEL, data).overlaps(source)
+    overlap, norm = FullLikelihood(MODEL, data).overlaps(source).at(np.ones(1))
     grid = (overlap * np.exp(-2j * phases[:, None])).real / distances[:, None, None] - norm / 2 / distances[
         :, None, None
     ] ** 2
@@ -164,6 +158,6 @@ def test_a_short_signal_in_a_triangle_is_as_likely_from_either_side():
         "luminosity_distance": "Uniform(10, 1e5)",
     }
     samples = dp.run(dp.IMRPhenomD(), data, prior).gr.samples
-    hour_angle = samples["ra"] - data.orientation - 0.18333805213
+    hour_angle = samples["ra"] - data.observations[0].orientation - 0.18333805213
     height = np.sin(samples["dec"]) * np.sin(0.7615) + np.cos(samples["dec"]) * np.cos(0.7615) * np.cos(hour_angle)
     assert np.mean(height > 0) == pytest.approx(0.5, abs=0.06)

@@ -2,14 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from shortcuts import problem
 
 import dephase as dp
-from dephase.study import example_path
-
-
-def problem(name="bayes-factor", values=()):
-    study = dp.load_study(example_path(name)).with_values(dict(values))
-    return study.model(), study.data(), study.prior()
 
 
 @pytest.mark.parametrize("row", range(17))
@@ -21,9 +16,7 @@ def test_the_papers_source_against_quadrature(shared, row):
     for name in ("linear", "quadratic", "extended"):
         assert found.ln_bayes_factor[name] == pytest.approx(exact[name], abs=0.15)
     assert bool(found.edges) or exact["fitting_factor"] > 0.989
-    # At SNR 40 the table's ln Z of GR is wrong; validation/quadrature.py gives 751.477.
-    gr = 751.477 if exact["snr"] == 40 else exact["ln_evidence_gr"]
-    assert found.ln_bayes_factor["best"] == pytest.approx(exact["ln_evidence_test"] - gr, abs=0.3)
+    assert found.ln_bayes_factor["best"] == pytest.approx(exact["ln_bayes_factor"], abs=0.1)
 
 
 def test_the_fitting_factor_is_global_and_falls_steadily():

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import norm
+from shortcuts import stacked
 
 from dephase.analysis.catalogue import combine
 from dephase.analysis.event import Event
@@ -105,7 +106,7 @@ def test_failures_and_crashes_are_recorded_and_the_rest_go_on(path, tmp_path):
 def test_sources_from_the_prior_depend_only_on_seed_and_index(path):
     plans = [Plan(load_study(path, ["campaign.from_prior=true", f"campaign.injections={n}"])) for n in (5, 9)]
     first, again, other = plans[0].data(3), plans[1].data(3), plans[0].data(4)
-    assert np.array_equal(first.strain, again.strain)
+    assert np.array_equal(stacked(first, "strain"), stacked(again, "strain"))
     assert plans[0].settings == plans[1].settings
     for name, distribution in plans[0].study.prior().distributions.items():
         assert distribution.minimum <= first.injection[name] <= distribution.maximum

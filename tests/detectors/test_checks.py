@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import signal
+from shortcuts import stacked
 
 import dephase as dp
 from dephase.data.conditioning import StrainSeries
@@ -57,7 +58,12 @@ def with_chirp(series, trigger, curve, chirp_mass, snr):
 
 
 def whitened_power(data):
-    return data.weights * np.abs(data.strain) ** 2 / 2 / (1 - 0.5 * data.bandwidths)
+    return (
+        stacked(data, "weights")
+        * np.abs(stacked(data, "strain")) ** 2
+        / 2
+        / (1 - 0.5 * data.observations[0].bandwidths)
+    )
 
 
 KINDS = ["zero", "constant", "line", "faint", "quiet", "gate", "filtered gate"]
@@ -80,14 +86,14 @@ def test_any_zeros_are_a_gap_with_a_given_curve_too(span):
 @pytest.mark.parametrize("span", [(0, 14), (7, 7.25), (21, 32)])
 def test_the_psd_is_estimated_beside_a_gap(series, kind, span):
     data, sound = (observe({"H1": each}, TRIGGER) for each in (damaged(series, kind, *span), series))
-    assert np.median(data.psd / sound.psd) == pytest.approx(1, abs=0.07)
+    assert np.median(stacked(data, "psd") / stacked(sound, "psd")) == pytest.approx(1, abs=0.07)
 
 
 def test_shorter_stretches_serve_where_few_seconds_are_sound():
     ratios = []
     for seed in range(8):
         data = observe({"H1": damaged(noise(seed), "faint", 0, 17.5)}, START + 24, duration=8)
-        ratios.append(DESIGN.psd(data.frequencies) / data.psd[0])
+        ratios.append(DESIGN.psd(data.frequencies) / stacked(data, "psd")[0])
     assert np.mean(ratios) == pytest.approx(1, abs=0.05)
     assert np.std(ratios) < 0.2
     with pytest.raises(InputError, match="H1 has too little strain"):
@@ -124,9 +130,11 @@ def test_an_estimate_that_does_not_whiten_the_segment_is_refused():
 def test_a_very_loud_signal_passes_even_without_strain_around_it(chirp_mass):
     loud = with_chirp(noise(), TRIGGER, DESIGN, chirp_mass, 300)
     data = observe({"H1": loud}, TRIGGER, duration=8)
-    assert np.median(data.psd[0] / DESIGN.psd(data.frequencies)) == pytest.approx(1, abs=0.1)
+    assert np.median(stacked(data, "psd")[0] / DESIGN.psd(data.frequencies)) == pytest.approx(1, abs=0.1)
     alone = StrainSeries(loud.values[10 * RATE : 19 * RATE], START + 10, RATE)
-    np.testing.assert_allclose(observe({"H1": alone}, TRIGGER, duration=8, noise={"H1": DESIGN}).strain, data.strain)
+    np.testing.assert_allclose(
+        stacked(observe({"H1": alone}, TRIGGER, duration=8, noise={"H1": DESIGN}), "strain"), stacked(data, "strain")
+    )
 
 
 @pytest.mark.parametrize("duration", [4, 8])
@@ -139,9 +147,9 @@ def test_every_open_event_is_whitened_and_passes_with_a_loud_signal(shared, dura
             data = observe({name: series}, float(trigger), duration=duration)
             beyond_signal = whitened_power(data)[:, data.frequencies > 200]
             assert np.median(beyond_signal) / np.log(2) == pytest.approx(1, abs=0.2), (event, name)
-            loud = with_chirp(series, float(trigger), data.instrument.curves[name], 160 / duration - 10, 50)
+            loud = with_chirp(series, float(trigger), data.observations[0].detector.curve, 160 / duration - 10, 50)
             louder = observe({name: loud}, float(trigger), duration=duration)
-            assert np.median(louder.psd / data.psd) == pytest.approx(1, abs=0.1), (event, name)
+            assert np.median(stacked(louder, "psd") / stacked(data, "psd")) == pytest.approx(1, abs=0.1), (event, name)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from shortcuts import stacked
 
 from dephase.data.conditioning import Segment, StrainSeries, condition_detector
 from dephase.detectors.noise import NoiseCurve, design_curve
@@ -43,8 +44,8 @@ def test_a_pulse_keeps_its_closed_form_transform(offset, roll_off):
     options = {"start_time": TRIGGER - 2 + offset, "window_roll_off": roll_off, "check_noise": False}
     data = observe({"H1": pulse}, TRIGGER, noise={"H1": DESIGN}, **options)
     expected = width * np.sqrt(np.pi / 2) * np.exp(-2 * (np.pi * width * (data.frequencies - 150)) ** 2)
-    np.testing.assert_allclose(data.strain[0], expected, atol=1e-12)
-    np.testing.assert_array_equal(data.psd[0], DESIGN.psd(data.frequencies))
+    np.testing.assert_allclose(stacked(data, "strain")[0], expected, atol=1e-12)
+    np.testing.assert_array_equal(stacked(data, "psd")[0], DESIGN.psd(data.frequencies))
 
 
 @pytest.mark.parametrize(("highest", "last"), [(512, 512), (511.9, 511.75), (500, 500)])
@@ -57,7 +58,7 @@ def test_estimate_follows_the_true_psd():
     ratios = []
     for seed in range(8):
         data = observe({"H1": noise(seed)}, TRIGGER)
-        ratios.append(DESIGN.psd(data.frequencies) / data.psd[0])
+        ratios.append(DESIGN.psd(data.frequencies) / stacked(data, "psd")[0])
     # The mean is the factor by which an SNR² is wrong. A bin-by-bin median gives 1.2, with a scatter of 0.6.
     assert np.mean(ratios) == pytest.approx(1, abs=0.03)
     assert np.mean(np.array(ratios)[:, data.frequencies < 60]) == pytest.approx(1, abs=0.07)
@@ -71,7 +72,7 @@ def test_estimate_takes_in_lines_but_not_glitches_gaps_or_the_signal():
     values[-RATE:] = np.nan
     values[int(16.4 * RATE)] += 5e-21
     data = observe({"H1": replace(clean, values=values)}, TRIGGER)
-    ratio = data.psd[0] / DESIGN.psd(data.frequencies)
+    ratio = stacked(data, "psd")[0] / DESIGN.psd(data.frequencies)
     assert ratio[data.frequencies == 60] > 1000
     assert np.median(ratio) < 1.7
 
@@ -104,15 +105,18 @@ def test_each_detector_can_be_conditioned_on_its_own_band():
     wide, narrow = (condition_detector("H1", noise(), curve, Segment.around(TRIGGER)) for curve in (None, short))
     assert (wide.frequencies[-1], narrow.curve) == (409.5, short)
     both = observe({"H1": noise(), "L1": noise()}, TRIGGER, noise={"L1": short})
-    np.testing.assert_array_equal(both.frequencies, narrow.frequencies)
-    np.testing.assert_array_equal(both.strain[0], wide.transform[: narrow.frequencies.size])
+    for observation, alone in zip(both.observations, (wide, narrow), strict=True):
+        np.testing.assert_array_equal(observation.frequencies, alone.frequencies)
+        np.testing.assert_array_equal(observation.strain[0], alone.transform)
 
 
 def test_times_may_be_those_of_lal():
     lal = pytest.importorskip("lal")
     series = replace(noise(), start=lal.LIGOTimeGPS(START))
     data = observe({"H1": series}, lal.LIGOTimeGPS(TRIGGER), start_time=lal.LIGOTimeGPS(START + 14))
-    np.testing.assert_array_equal(data.strain, observe({"H1": noise()}, TRIGGER, start_time=START + 14).strain)
+    np.testing.assert_array_equal(
+        stacked(data, "strain"), stacked(observe({"H1": noise()}, TRIGGER, start_time=START + 14), "strain")
+    )
     with pytest.raises(InputError, match="trigger_time must be a GPS time"):
         observe({"H1": series}, "14 September 2015")
 
@@ -131,8 +135,8 @@ def test_gw150914_is_conditioned_as_by_bilby(shared):
     )
     strain, band = theirs.frequency_domain_strain, theirs.frequency_mask
     shift = np.exp(2j * np.pi * data.frequencies * (TRIGGER - 1126259460))
-    np.testing.assert_allclose(data.strain[0], strain[band] * shift, rtol=1e-7)
-    np.testing.assert_allclose(data.psd[0], theirs.power_spectral_density_array[band], rtol=1e-12)
+    np.testing.assert_allclose(stacked(data, "strain")[0], strain[band] * shift, rtol=1e-7)
+    np.testing.assert_allclose(stacked(data, "psd")[0], theirs.power_spectral_density_array[band], rtol=1e-12)
 
 
 @pytest.mark.parametrize("duration", [4, 8])
@@ -141,7 +145,7 @@ def test_gw150914_is_conditioned_as_by_bilby(shared):
 )
 def test_real_strain_is_whitened(shared, event, curves, duration):
     data = observe(**event_files(shared, event, curves), duration=duration)
-    power = data.weights * np.abs(data.strain) ** 2 / 2 / (1 - 1.25 * 0.4 / duration)
+    power = stacked(data, "weights") * np.abs(stacked(data, "strain")) ** 2 / 2 / (1 - 1.25 * 0.4 / duration)
     assert np.median(power, axis=1) / np.log(2) == pytest.approx([1, 1], abs=0.2)
     assert curves or power.mean(axis=1) == pytest.approx([1, 1], abs=0.1)
 

@@ -2,9 +2,10 @@ import json
 
 import numpy as np
 import pytest
+from shortcuts import stacked
 
 from dephase.data.injection import inject
-from dephase.data.signal import as_source, signal
+from dephase.data.signal import as_source, envelopes_and_phases
 from dephase.detectors.space import LISA, Taiji
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
@@ -26,6 +27,13 @@ NAMES = {
 SOURCE = {"total_mass": 1e6, "mass_ratio": 0.5, "luminosity_distance": 5000}
 
 
+def at_frequencies(model, data, parameters, f):
+    """Each channel's signal."""
+    source = as_source(model, data, parameters)
+    envelopes, phases = envelopes_and_phases(model, data.observations[0], source, f)
+    return np.sum(envelopes * np.exp(-1j * phases) * model.turns(source["phase"])[:, None], axis=1)
+
+
 def renamed(parameters):
     return {NAMES[name]: value for name, value in parameters.items()}
 
@@ -35,7 +43,7 @@ def test_response_snr_and_likelihood_match_lisabeta(shared, index):
     case = json.loads((shared / "reference/lisa-response.json").read_text())["sources"][index]
     model, parameters, f = IMRPhenomD(), renamed(case["parameters"]), np.array(case["f"])
     data = inject(model, parameters, LISA())
-    ours = signal(model, data, as_source(model, data, parameters), f) * LISA().tdi_factors(f)
+    ours = at_frequencies(model, data, parameters, f) * LISA().tdi_factors(f)
     ours = ours * np.exp(-2j * np.pi * f * data.epoch)
     for channel, name in zip(ours, "AET", strict=True):
         np.testing.assert_allclose(channel, np.array(case[f"{name}_re"]) - 1j * np.array(case[f"{name}_im"]), rtol=2e-3)
@@ -53,7 +61,12 @@ def test_the_merger_arrives_after_the_light_travel_time_from_the_barycentre():
     source = SOURCE | {"ecliptic_longitude": 0.0, "ecliptic_latitude": 0.0, "theta_jn": 0.3}
     data = inject(IMRPhenomD(), source, LISA())
     times = np.arange(-900.0, 900, 10)
-    whitened = data.strain * data.bandwidths / np.sqrt(data.psd) * (data.frequencies > 3e-3)
+    whitened = (
+        stacked(data, "strain")
+        * data.observations[0].bandwidths
+        / np.sqrt(stacked(data, "psd"))
+        * (data.frequencies > 3e-3)
+    )
     power = np.sum(np.abs(whitened @ np.exp(2j * np.pi * np.outer(data.frequencies, times))) ** 2, axis=0)
     assert -499 - 150 < times[power.argmax()] < -499 + 30
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
+from shortcuts import stacked
 
 from dephase.errors import InputError
 from dephase.formats.strain import observe, read_strain
@@ -49,7 +50,7 @@ def test_what_gwpy_holds_and_writes(tmp_path, name):
         series.write(tmp_path / name)
     expected = observe({"H1": write_gwosc_hdf5(tmp_path / "gwosc.hdf5", "H1")}, START + 16.4)
     data = observe({"h1": tmp_path / name if name else series}, START + 16.4)
-    np.testing.assert_allclose(data.strain, expected.strain, rtol=1e-12)
+    np.testing.assert_allclose(stacked(data, "strain"), stacked(expected, "strain"), rtol=1e-12)
 
 
 def test_only_the_wanted_part_of_a_long_file_is_read(tmp_path):
@@ -106,12 +107,12 @@ def test_flagged_strain_is_refused_in_the_segment_and_skipped_around_it(tmp_path
     with pytest.raises(InputError, match=f"H1 is flagged .* from {START + 15} to {START + 16}: .*{message}"):
         observe({"H1": with_masks(tmp_path / "a.hdf5", **masks)}, START + 16.4)
     data = observe({"H1": with_masks(tmp_path / "b.hdf5", **masks, second=5)}, START + 16.4)
-    assert data.instrument.curves["H1"].name == "estimated from 16 stretches"
+    assert data.observations[0].detector.curve.name == "estimated from 16 stretches"
 
 
 def test_harmless_flags_change_nothing(tmp_path):
     data = observe({"H1": with_masks(tmp_path / "a.hdf5", quality=7, injections=23)}, START + 16.4)
-    assert data.instrument.curves["H1"].name == "estimated from 21 stretches"
+    assert data.observations[0].detector.curve.name == "estimated from 21 stretches"
 
 
 def test_the_masks_of_a_frame_are_read(tmp_path):
@@ -190,7 +191,7 @@ def test_an_event_by_name(gwosc_stand_in, tmp_path, event, version):
     own = write_gwosc_hdf5(tmp_path / "own.hdf5", "L1", version)
     expected = observe({"L1": own}, 1126259462.4, maximum_frequency=500)
     assert (data.epoch, data.instrument.channels) == (1126259462.4, ("H1", "L1"))
-    np.testing.assert_allclose(data.strain[1], expected.strain[0], rtol=1e-12)
+    np.testing.assert_allclose(stacked(data, "strain")[1], stacked(expected, "strain")[0], rtol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from shortcuts import stacked
 
 import dephase as dp
 from dephase.likelihood.full import FullLikelihood
@@ -29,10 +30,10 @@ def test_network_likelihood_in_noise(seed):
     network = dp.network("H1", "L1", "V1", "K1")
     data = dp.inject(model, source, network, noise="gaussian", seed=seed, duration=DURATION, **BAND)
 
-    timing = {"duration": DURATION, "sampling_frequency": 1024, "start_time": EPOCH + data.segment[0]}
+    timing = {"duration": DURATION, "sampling_frequency": 1024, "start_time": EPOCH + data.observations[0].segment[0]}
     f = bilby.core.utils.create_frequency_series(1024, DURATION)
     detectors = bilby.gw.detector.InterferometerList(network.channels)
-    for detector, strain, psd in zip(detectors, data.strain, data.psd, strict=True):
+    for detector, strain, psd in zip(detectors, stacked(data, "strain"), stacked(data, "psd"), strict=True):
         detector.minimum_frequency, detector.maximum_frequency = BAND.values()
         detector.power_spectral_density = bilby.gw.detector.PowerSpectralDensity(
             frequency_array=f, psd_array=np.interp(f, data.frequencies, psd)

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 import dephase as dp
-from dephase.coordinates.angles import Angles
-from dephase.coordinates.dephasing import Dephasing
 from dephase.coordinates.ridge import Ridge
+from dephase.coordinates.sky import Angles
+from dephase.coordinates.space import Space
 from dephase.data.signal import as_source
-from dephase.evidence.inference import checked_prior
-from dephase.likelihood.nodes import Reference
+from dephase.evidence.preconditions import checked_prior
+from dephase.likelihood.reference import Reference
 from dephase.samplers.weights import ln_mean, resampled
 
 MODEL = dp.IMRPhenomD() + dp.PostNewtonian("dchi_2", "dchi_3")
@@ -21,13 +21,15 @@ PRIOR |= dict.fromkeys(MODEL.deviations, "Uniform(-1, 1)")
 def pieces(*detectors):
     data = dp.inject(MODEL, {"chirp_mass": 18, "mass_ratio": 0.6, "chi_1": 0.3, "snr": 20}, dp.network(*detectors))
     reference = Reference(MODEL, data, as_source(MODEL, data, data.injection))
-    return checked_prior(MODEL, data, PRIOR), reference, Dephasing(reference)
+    space = Space(MODEL, data, checked_prior(MODEL, data, dp.Prior(PRIOR)), with_inclination=False)
+    return space, reference, Ridge(space, reference)
 
 
 @pytest.mark.parametrize("detectors", [("H1", "L1"), ("ET",)])
 def test_angles_are_isotropic_once_weighted(detectors):
     z = np.random.default_rng(0).standard_normal((200_000, 4))
-    angles, ln_density = Angles(*pieces(*detectors)).at(z)
+    space, reference, ridge = pieces(*detectors)
+    angles, ln_density = Angles(space.extrinsic, reference, ridge.dephasing).at(z)
     ln_weights = ln_density - stats.norm.logpdf(z).sum(axis=1)
     assert ln_mean(ln_weights) == pytest.approx(0, abs=0.08)
     rows = resampled(ln_weights, 5000)
@@ -36,8 +38,7 @@ def test_angles_are_isotropic_once_weighted(detectors):
 
 
 def test_the_ridge_jacobian_is_that_of_finite_differences():
-    prior, reference, dephasing = pieces("H1", "L1")
-    ridge, step = Ridge(prior, reference, dephasing), 1e-4
+    (_, reference, ridge), step = pieces("H1", "L1"), 1e-3
     names = ["chirp_mass", "mass_ratio", "chi_1", "chi_2", "dchi_2", "dchi_3", "time"]
     for z in np.random.default_rng(1).standard_normal((10, ridge.dimension)):
         moves = step * np.eye(len(z))

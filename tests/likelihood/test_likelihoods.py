@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from shortcuts import stacked
 
 import dephase as dp
-from dephase.data.signal import as_source, channel_strains
+from dephase.arrays import Complex, double_precision
+from dephase.data.signal import as_source, received
 from dephase.detectors.ground import sidereal_angle
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.derivatives import Whitened
@@ -28,7 +30,7 @@ def around(data, names, sizes, count, seed=0):
 )
 def test_simulated_noise_whitens_to_unit_variance(source, instrument):
     clean, noisy = (dp.inject(dp.IMRPhenomD(), source, instrument, noise=kind, seed=3) for kind in ("zero", "gaussian"))
-    white = (noisy.strain - clean.strain) * np.sqrt(noisy.weights)
+    white = (stacked(noisy, "strain") - stacked(clean, "strain")) * np.sqrt(stacked(noisy, "weights"))
     for part in (white.real, white.imag):
         np.testing.assert_allclose(part.std(axis=1), 1, atol=4 / np.sqrt(white.shape[1]))
 
@@ -46,9 +48,14 @@ def test_a_gps_epoch_costs_no_precision():
 def test_a_shift_between_samples_is_exactly_a_linear_phase():
     data = dp.inject(dp.IMRPhenomD(), LIGHT, dp.network("H1"), duration=16)
     delay = 0.37 / 4096
-    shifted = FullLikelihood(dp.IMRPhenomD(), data).signal(data.injection | {"geocent_time": delay})
-    match = np.sum(data.weights * shifted * np.exp(2j * np.pi * data.frequencies * delay) * data.strain.conj())
-    assert 1 - match.real / np.sqrt(np.sum(data.weights * np.abs(shifted) ** 2)) / 30 < 1e-10
+    shifted = FullLikelihood(dp.IMRPhenomD(), data).signal(data.injection | {"geocent_time": delay})[0]
+    match = np.sum(
+        stacked(data, "weights")
+        * shifted
+        * np.exp(2j * np.pi * data.frequencies * delay)
+        * stacked(data, "strain").conj()
+    )
+    assert 1 - match.real / np.sqrt(np.sum(stacked(data, "weights") * np.abs(shifted) ** 2)) / 30 < 1e-10
 
 
 def test_graded_cells_give_the_likelihood_of_a_uniform_grid():
@@ -56,7 +63,7 @@ def test_graded_cells_give_the_likelihood_of_a_uniform_grid():
     graded, uniform = (
         dp.inject(model, source, dp.network("H1", "L1"), duration=d, maximum_frequency=512) for d in (None, 256)
     )
-    assert graded.segment is None and uniform.segment is not None
+    assert graded.observations[0].segment is None and uniform.observations[0].segment is not None
     points = around(graded, ["chirp_mass", "mass_ratio"], [1e-5, 1e-3], 5)
     np.testing.assert_allclose(*(FullLikelihood(model, data)(points) for data in (graded, uniform)), atol=0.05)
 
@@ -69,7 +76,7 @@ def test_refinement_follows_a_phase_far_from_the_reference(noise):
     coarse, full = CompressedLikelihood(model, data, data.injection), FullLikelihood(model, data)(points)
     fine, comparison = refined(coarse, as_source(model, data, points), 0.05)
     assert comparison.error > 1
-    assert fine.nodes > coarse.nodes
+    assert len(fine.panels) > len(coarse.panels)
     assert np.abs(fine(points) - full).max() < 0.1
 
 
@@ -93,20 +100,25 @@ def test_derivatives_equal_jax_forward_mode():
     import jax
     import jax.numpy as jnp
 
-    kinked = dp.PhaseTerm("kink", lambda f, source: source["kink"] * jnp.abs(source["chi_2"] - 0.5) * f * 100)
     model = dp.IMRPhenomD() + dp.PostNewtonian("dchi_4") + dp.MergerRingdown("dalpha_4") + dp.Dispersion("dispersion_0")
-    model += kinked
-    data = dp.inject(model, MASSIVE | {"dchi_4": 0.1, "dispersion_0": 0.01, "kink": 0.2}, dp.LISA())
+    data = dp.inject(model, MASSIVE | {"dchi_4": 0.1, "dispersion_0": 0.01}, dp.LISA())
     source, whitened = as_source(model, data, data.injection), Whitened(model, data)
     names = [name for name in source if name != "phase"]
 
-    def strains(values):
-        moved = dict(zip(names, values, strict=True))
-        response = data.instrument.response
-        batch = {"terms": model.terms(moved), "geometry": response.geometry(moved, data.orientation)}
-        return jnp.array([h.joined() for h in channel_strains(model, response, batch, jnp.asarray(whitened._f))])
+    (cells,) = whitened._cells
 
-    slopes = np.moveaxis(jax.jacfwd(strains)(jnp.array([source[name] for name in names])), -1, 0)
-    expected = whitened._real(slopes * np.exp(-2j * source["phase"])).T
+    def strains(values):
+        moved, response, f = dict(zip(names, values, strict=True)), cells.observation.response, cells.frequencies
+        (harmonic,), geometry = (
+            model.harmonics(moved, jnp.asarray(f), True),
+            response.geometry(moved, cells.observation.orientation),
+        )
+        return jnp.array(
+            [[(a * Complex.lagging(phase)).joined() for a, phase in received(response, geometry, harmonic, f)]]
+        )
+
+    with double_precision():
+        slopes = np.moveaxis(jax.jacfwd(strains)(jnp.array([source[name] for name in names])), -1, 0)
+    expected = whitened._real(cells, np.asarray(slopes) * np.exp(-2j * source["phase"])).T
     misses = np.linalg.norm(whitened.derivatives(source, names) - expected, axis=0) / np.linalg.norm(expected, axis=0)
     assert misses.max() < 1e-8

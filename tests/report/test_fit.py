@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from shortcuts import stacked
 
 import dephase as dp
 from dephase.report.fit import band_overlaps, time_figure, whitened_series
@@ -17,27 +18,34 @@ def injected(source=SOURCE, **options):
 
 def test_whitened_noise_has_unit_variance_in_time_and_in_bands():
     signal, data = injected(duration=16), injected(duration=16, noise="gaussian")
-    noise = data.strain - signal.strain
-    assert whitened_series(data, noise, 300)[1].real.std(axis=1) == pytest.approx([1, 1], abs=0.03)
-    overlaps = band_overlaps(data, noise, signal.strain, np.linspace(20, 300, 1000))
+    noise = stacked(data, "strain") - stacked(signal, "strain")
+    assert whitened_series(data.observations[0], noise, 300)[1].real.std(axis=1) == pytest.approx([1, 1], abs=0.03)
+    overlaps = band_overlaps(data, noise[:, None], stacked(signal, "strain")[:, None], np.linspace(20, 300, 1000))
     assert (overlaps.real.std(), overlaps.imag.std()) == pytest.approx((1, 1), abs=0.07)
 
 
 def test_the_merger_is_drawn_at_the_trigger():
     data = injected(trigger_time=1126259462.4)
-    times, series = whitened_series(data, data.strain, 400)
+    times, series = whitened_series(data.observations[0], stacked(data, "strain"), 400)
     assert times[np.abs(series).argmax(axis=1)] == pytest.approx([0, 0], abs=0.035)
 
 
 def test_bands_add_up_to_the_snr_and_show_a_phase_offset():
     data = injected()
-    overlaps = band_overlaps(data, data.strain * np.exp(0.3j), data.strain, np.geomspace(19, 300, 9))
+    strains = stacked(data, "strain")[:, None]
+    overlaps = band_overlaps(data, strains * np.exp(0.3j), strains, np.geomspace(19, 300, 9))
     assert np.linalg.norm(overlaps) == pytest.approx(25, rel=2e-3)
     assert np.angle(overlaps) == pytest.approx([0.3] * 8)
 
 
 def test_only_a_short_signal_on_a_fourier_grid_is_drawn_against_time():
     short, long = injected(), injected({"mass_1": 5, "mass_2": 3, "snr": 25})
-    assert len(time_figure(short, {"fit": short.strain}).axes) == 2
-    assert time_figure(long, {"fit": long.strain}) is None
-    assert time_figure(replace(short, segment=None), {"fit": short.strain}) is None
+    assert len(time_figure(short, {"fit": stacked(short, "strain")[:, None]}).axes) == 2
+    assert time_figure(long, {"fit": stacked(long, "strain")[:, None]}) is None
+    assert (
+        time_figure(
+            replace(short, observations=tuple(replace(each, segment=None) for each in short.observations)),
+            {"fit": stacked(short, "strain")[:, None]},
+        )
+        is None
+    )

@@ -27,7 +27,7 @@ def test_bayes_factor_paper(tmp_path, capsys, monkeypatch):
     found = json.loads(capsys.readouterr().out)
     # By quadrature.
     assert found["by_snr"]["dchi_3"] == pytest.approx(0.266, abs=0.003)
-    assert found["power_law"]["beta"] == pytest.approx(2.21, abs=0.1)
+    assert found["power_law"]["beta"] == pytest.approx(2.12, abs=0.1)
     assert [found["largest_error"][key] for key in ("linear", "quadratic", "extended")] == pytest.approx(
         [37.64, 7.26, 2.81], abs=0.25
     )

@@ -58,7 +58,7 @@ def test_bilby_opens_it_with_evidences_and_priors(result, saved):
     assert theirs.log_bayes_factor == result.test.ln_evidence
     assert theirs.log_evidence == pytest.approx(theirs.log_noise_evidence + result.test.ln_evidence)
     assert theirs.log_evidence_err == 0.03
-    assert theirs.posterior.equals(result.posterior)
+    assert theirs.posterior.drop(columns="log_prior").equals(result.posterior)
     assert theirs.injection_parameters["dchi_2"] == 0.2
     assert (theirs.fixed_parameter_keys, theirs.constraint_parameter_keys) == (["chi_2"], ["total_mass"])
     assert theirs.search_parameter_keys == list(result.prior.distributions)
@@ -118,12 +118,12 @@ def test_nothing_is_overwritten_unasked_and_a_failed_write_keeps_the_old_file(re
 def test_files_that_are_not_ours_or_not_whole_are_refused(saved, tmp_path):
     newer, foreign, cut = (Path(shutil.copy(saved, tmp_path / name)) for name in "abc")
     with h5py.File(newer, "r+") as file:
-        file["meta_data/dephase/format_version"][()] = 2
+        file["meta_data/dephase/format_version"][()] = 3
     with h5py.File(foreign, "r+") as file:
         del file["meta_data/dephase"]
     cut.write_bytes(saved.read_bytes()[:5000])
     causes = {
-        newer: "format version 2",
+        newer: "format version 3",
         foreign: "not written by dephase",
         cut: "cannot read",
         tmp_path / "d": "No such",
@@ -162,3 +162,17 @@ def test_a_name_stays_text_in_latex_and_in_a_spreadsheet(gaussian_result):
     assert r"=\textbackslash{}input\{x\}\&\_ & $0$" in to_latex(result)
     assert r"\times 10^{-9}" in to_latex(result)
     assert to_csv(result).splitlines()[0].endswith(r",'=\input{x}&_")
+
+
+def test_bilby_reweights_it_to_another_prior(result, saved):
+    import bilby
+
+    theirs = bilby.read_in_result(str(saved))
+    assert len(bilby.core.result.reweight(theirs).posterior) == len(result.posterior)
+    # bilby wants a prior for every column, as it does in its own results.
+    theirs.posterior = theirs.posterior[[*theirs.search_parameter_keys, "log_likelihood", "log_prior"]]
+    narrow = bilby.core.prior.PriorDict({name: theirs.priors[name] for name in theirs.search_parameter_keys})
+    narrow["dchi_3"] = bilby.core.prior.Uniform(0, narrow["dchi_3"].maximum)
+    weights = np.exp(bilby.core.result.get_weights_for_reweighting(theirs, new_prior=narrow)[0])
+    kept = theirs.posterior["dchi_3"] > 0
+    assert np.ptp(weights[kept]) < 0.02 * weights[kept].mean() and not weights[theirs.posterior["dchi_3"] < 0].any()

@@ -1,5 +1,9 @@
 """The integrators on densities whose integrals are known."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,11 +11,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dephase.errors import ComputationError
+from dephase.evidence import integration, nested
+from dephase.evidence.draws import Draws, Part, Workers
+from dephase.likelihood.refinement import Comparison
 from dephase.samplers.annealing import anneal
-from dephase.samplers.importance import Proposal, integrate
-from dephase.samplers.lattice import Lattice
+from dephase.samplers.importance import Proposal
+from dephase.samplers.lattice import shifted_lattice
 from dephase.samplers.mixture import Mixture, fitted
-from dephase.samplers.nested import nested_sampling
 from dephase.samplers.truncated import truncated_normal
 from dephase.samplers.weights import normalised
 
@@ -34,42 +40,64 @@ def plateau(x):
     return stats.norm.logpdf(x).sum(axis=1) + np.where(stats.norm.cdf(x[:, 0]) < 0.2, np.log(10), 0)
 
 
-def by_importance(target, seed):
-    rng = np.random.default_rng(seed)
-    return integrate(target, anneal(target, START, rng.random, 4096).proposal, rng, 1000)[0]
+@dataclass
+class Toy:
+    """A region whose density is given outright."""
+
+    target: Any
+    broad, is_bulk, cost, likelihood = START.broad, False, 1.0, None
+
+    def evaluate(self, z, rng):
+        return Draws(z, {"y": z[:, 1]}, self.target(z), np.zeros(len(z)), np.zeros(len(z)))
+
+    def adapted(self, *_):
+        return self, False
+
+    def on(self, _):
+        return self
 
 
-def by_nesting(target, seed):
-    return nested_sampling(target, START, np.random.default_rng(seed), 300)
+@pytest.fixture(autouse=True)
+def exact_likelihoods(monkeypatch):
+    monkeypatch.setattr(integration, "refined", lambda *_: (None, Comparison(0.0, 0.0, 0.0)))
 
 
-@pytest.mark.parametrize(("method", "target"), [(by_importance, two_modes), (by_nesting, banana)])
-def test_errors_have_unit_spread_over_30_seeds(method, target):
-    pulls = np.array([(found.ln_value - 3) / found.ln_error for found in (method(target, seed) for seed in range(30))])
+def workers(seed):
+    return Workers(np.random.default_rng(seed), ThreadPoolExecutor(1), lambda _: None)
+
+
+def by_importance(target, seed, annealed=True):
+    own = workers(seed)
+    proposal = anneal(target, START, own.uniforms, 4096).proposal if annealed else START
+    return integration.integrated(integration.Estimate([Part(Toy(target), proposal)], ()), 1000, lambda _: [], own, 0)
+
+
+def test_errors_have_unit_spread_over_30_seeds():
+    found = [by_importance(two_modes, seed) for seed in range(30)]
+    pulls = np.array([(each.ln_value - 3) / each.ln_error for each in found])
     assert abs(pulls.mean()) < 0.6 and 0.6 < pulls.std() < 1.5
+    shares = [normalised(each.ln_weights[0]) @ (each.draws(0).source["y"] < -0.5) for each in found]
+    assert np.mean(shares) == pytest.approx(0.8, abs=0.02)
 
 
-@pytest.mark.parametrize("method", [by_importance, by_nesting])
-def test_two_modes_get_their_shares(method):
-    found = [method(two_modes, seed) for seed in range(8)]
-    assert np.mean([each.ln_value for each in found]) == pytest.approx(3, abs=0.25)
-    shares = [normalised(each.ln_weights) @ (each.points[:, 1] < -0.5) for each in found]
-    assert np.mean(shares) == pytest.approx(0.8, abs=0.06)
+def test_nested_sampling_gives_two_modes_their_shares():
+    draws, ln_weights = nested._sampled(Toy(two_modes), np.ones(3), 2000, workers(0))
+    assert np.logaddexp.reduce(ln_weights) == pytest.approx(3, abs=0.06)
+    assert normalised(ln_weights) @ (draws.source["y"] < -0.5) == pytest.approx(0.8, abs=0.03)
 
 
-@pytest.mark.parametrize("method", [by_importance, by_nesting])
-def test_a_plateau(method):
-    found = method(plateau, 1)
+def test_a_plateau():
+    found = by_importance(plateau, 1)
     assert found.ln_value == pytest.approx(np.log(2.8), abs=3 * found.ln_error) and found.ln_error < 0.06
 
 
 def test_hopeless_targets_are_refused(monkeypatch):
-    monkeypatch.setattr("dephase.samplers.importance.MOST_DRAWS", 50_000)
+    monkeypatch.setattr(integration, "_BUDGET", 0.02)
     rng = np.random.default_rng(0)
     with pytest.raises(ComputationError, match="any posterior density"):
-        integrate(lambda x: np.full(len(x), -np.inf), START, rng, 1000)
-    with pytest.raises(ComputationError, match="too little to trust"):
-        integrate(lambda x: plateau(x) + 5 * rng.standard_normal(len(x)), START, rng, 1000)
+        by_importance(lambda x: np.full(len(x), -np.inf), 0, annealed=False)
+    with pytest.raises(ComputationError, match="too few to trust"):
+        by_importance(lambda x: plateau(x) + 5 * rng.standard_normal(len(x)), 0, annealed=False)
 
 
 @given(z=st.floats(-6, 6), mean=st.floats(-30, 30), scale=st.floats(0.05, 20))
@@ -81,7 +109,7 @@ def test_truncated_normal_is_scipys(z, mean, scale):
 
 
 def test_the_lattice_beats_random_points():
-    unit = Lattice()((4096, 5))
+    unit = shifted_lattice(np.random.default_rng(0), (4096, 5))
     assert np.prod(0.5 + unit, axis=1).mean() == pytest.approx(1, abs=2e-3)
 
 

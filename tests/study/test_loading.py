@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from shortcuts import stacked
 
 from dephase.errors import InputError
 from dephase.priors import Uniform
@@ -35,8 +36,8 @@ def test_the_other_reference_studies(shared):
     first, again, second = (background.data(seed=(1, index)) for index in (0, 0, 1))
     assert first.injection == again.injection != second.injection
     data = load_study(shared / "studies/gw150914.toml").data()
-    assert (data.strain.shape, data.epoch) == ((2, 1921), 1126259462.4)
-    assert data.segment == pytest.approx((-2.4, 1.6))
+    assert (stacked(data, "strain").shape, data.epoch) == ((2, 1921), 1126259462.4)
+    assert data.observations[0].segment == pytest.approx((-2.4, 1.6))
 
 
 def test_loading_imports_nothing_heavy():
@@ -77,7 +78,7 @@ def test_a_simulated_study_needs_no_file_once_loaded(tmp_path):
     curve.write_text("f,a,b\n10,1e-23,3e-23\n1000,1e-23,3e-23\n")
     assert load_study(path, overrides).settings != study.settings
     curve.unlink()
-    np.testing.assert_allclose(pickle.loads(pickle.dumps(study)).data().psd, 4e-46)
+    np.testing.assert_allclose(stacked(pickle.loads(pickle.dumps(study)).data(), "psd"), 4e-46)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,6 @@ def test_a_prior_file(shared, tmp_path, name, own, tested):
         ("bayes-factor", "waveform.model=TaylorF", "did you mean 'TaylorF2'"),
         ("bayes-factor", "waveform=", r"\[waveform\] is missing"),
         ("bayes-factor", "detectors.H2.sensitivity=O4", "unknown detector"),
-        ("bayes-factor", "detectors.LISA.years=1", "only detector"),
         ("bayes-factor", "detectors.H1.years=1", r"belongs in \[detectors.LISA\]"),
         ("bayes-factor", "detectors.H1.asd=absent.txt", "there is no file"),
         ("bayes-factor", "data.minimum_frequency=5", "outside the noise curve"),
@@ -137,7 +137,7 @@ def test_a_prior_file(shared, tmp_path, name, own, tested):
         ("real-event", "data.duration=1e5", "up to 2048 s"),
         ("real-event", "data.event=  detectors.H1.strain=absent.hdf5", "there is no file"),
         ("real-event", "prior.geocent_time=Uniform(-0.1,0.1)", "GPS seconds"),
-        ("real-event", "data.noise=gaussian", "its own signal and noise"),
+        ("real-event", "data.noise=gaussian", "its own noise"),
     ],
 )
 def test_refusals(example, overrides, message):

@@ -64,7 +64,7 @@ def test_random_sources_and_deviations(name, seed):
     }
     model = named_model(name, deviations)
     total = float(Binary(model.intrinsic(source)).total_mass)
-    f = np.geomspace(0.004, model.shape.last_frequency, 6000) / total
+    f = np.geomspace(0.004, model.waveform.last_frequency, 6000) / total
     ours, theirs = model.polarisations(f, source), lal_polarisations(name, f, source)
     quirk = np.exp(-1j * lal_third_order_quirk(f, source)) if name == "IMRPhenomD" else 1
     assert mismatch(f, ours[0] * quirk, theirs[0]) < 1e-8

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 
 import dephase as dp
-from dephase.arrays import arctan, cos_sin, enable_float64
+from dephase.arrays import arctan, cos_sin, double_precision
 from dephase.cosmology import MEGAPARSEC, SOLAR_MASS, SPEED_OF_LIGHT
 
 F = np.geomspace(20, 300, 200)
@@ -64,9 +64,14 @@ def test_an_inspiral_deviation_leaves_the_merger_and_the_next_waveform_alone():
     np.testing.assert_allclose(model.polarisations(F, SOURCE), dp.IMRPhenomD().polarisations(F, SOURCE), rtol=1e-11)
 
 
+@pytest.fixture
+def doubles():
+    with double_precision():
+        yield
+
+
 @pytest.mark.parametrize("model", [dp.TaylorF2(), dp.IMRPhenomD()], ids=lambda model: model.name)
-def test_equal_masses_and_extreme_spins_have_finite_waveforms_and_gradients(model):
-    enable_float64()
+def test_equal_masses_and_extreme_spins_have_finite_waveforms_and_gradients(model, doubles):
     import jax
 
     rng = np.random.default_rng(0)
@@ -80,8 +85,7 @@ def test_equal_masses_and_extreme_spins_have_finite_waveforms_and_gradients(mode
         dp.inject(model, {"chirp_mass": 5, "symmetric_mass_ratio": 0.26, "snr": 10}, dp.network("H1"))
 
 
-def test_vectorised_trigonometry_is_numpys():
-    enable_float64()
+def test_vectorised_trigonometry_is_numpys(doubles):
     import jax.numpy as jnp
 
     x = np.random.default_rng(0).uniform(-1, 1, 5000) * np.geomspace(1e-3, 1e3, 5000)

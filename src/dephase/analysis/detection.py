@@ -145,8 +145,8 @@ def noise_scatter(model: Model, data: Data, predicted: Forecast) -> Scatter:
 
 def _mean_signal(model: Model, data: Data, nodes: Mapping[str, np.ndarray]) -> np.ndarray:
     """The whitened signal, averaged over a posterior."""
-    rows = resampled(np.log(nodes["weight"]), _AVERAGED)
-    return Whitened(model, data).signal(take(as_source(model, data, nodes), rows)).mean(axis=0)
+    rows, sources = resampled(np.log(nodes["weight"] + 1e-300), _AVERAGED), as_source(model, data, nodes)
+    return Whitened(model, data, take(sources, rows[0])).signal(take(sources, rows)).mean(axis=0)
 
 
 def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Callable[[Mapping[str, Any]], np.ndarray]:
@@ -154,7 +154,8 @@ def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Calla
 
     Distance, orientation, phase and time are taken out. They are alike under both hypotheses, so ln B lacks them.
     """
-    power = np.sum(data.weights * abs(FullLikelihood(model, data).signal(injection)) ** 2, axis=0)
+    strains = zip(data.observations, FullLikelihood(model, data).signal(injection), strict=True)
+    power = sum(data.on_common_grid(each, np.sum(each.weights * abs(h) ** 2, axis=0)) for each, h in strains)
     # Bands are even in ln f between the frequencies that hold all but a millionth of the power.
     ends = np.log(quantiles(data.frequencies, [1e-6, 1 - 1e-6], power))
     totals, moments = (
@@ -167,8 +168,8 @@ def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Calla
     def amplitude_and_phase(source: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         source = {**injection, **dict.fromkeys(model.deviations, 0.0), **source}
         distance = np.asarray(source["luminosity_distance"])
-        terms = model.terms(model.intrinsic(source) | {"luminosity_distance": distance, "time": np.zeros(())})
-        return np.atleast_2d(model.amplitude(terms, f)), np.atleast_2d(model.phase(terms, f))
+        source = model.intrinsic(source) | {"luminosity_distance": distance}
+        return np.atleast_2d(np.abs(model.face_on(source, f)[0]) + 1e-300), np.atleast_2d(model.phase(source, f))
 
     own_amplitude, own_phase = amplitude_and_phase(injection)
 
@@ -184,9 +185,10 @@ def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Calla
 def _reinjected(model: Model, data: Data, deviations: Mapping[str, float], snr: float) -> Data:
     """The source with other deviations and no noise, in detectors whose sensitivity gives it this SNR."""
     injection = {**(data.injection or {}), **deviations, "snr": snr}
-    signal = FullLikelihood(model, data).signal(injection)
-    power = np.sum(data.weights * abs(signal) ** 2)
-    return replace(data, strain=signal, psd=data.psd * power / snr**2, injection=injection, noise_free=True)
+    maker = data.injected_model if all(injection[n] == (data.injection or {}).get(n, 0) for n in deviations) else model
+    strains = FullLikelihood(maker, data).signal(injection)
+    other = data.with_strain(strains, injection=injection, noise_free=True, injected_model=maker)
+    return other.with_noise_scaled(data.power(strains) / snr**2)
 
 
 def _described(draws: Scatter) -> dict[str, float]:

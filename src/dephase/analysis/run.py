@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from dephase import __version__
 from dephase.analysis.bounds import with_bounds
 from dephase.errors import InputError
-from dephase.evidence.inference import checked_prior, infer
+from dephase.evidence.inference import infer
+from dephase.evidence.preconditions import checked_prior
 from dephase.priors import Prior
 from dephase.results.result import Result
 from dephase.stats import odds
@@ -32,6 +31,7 @@ def run(
     sampler: str = "importance",
     subhypotheses: bool = False,
     effective_samples: int = 2000,
+    use_injection: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Result:
     """Compute Z = ∫ L π dθ and the posterior with every deviation at zero (GR), and with all of them free (the test).
@@ -53,6 +53,7 @@ def run(
         seed=seed,
         sampler=sampler,
         effective_samples=effective_samples,
+        use_injection=use_injection,
         progress=progress,
     )
     result = Result(
@@ -60,16 +61,17 @@ def run(
         prior=prior,
         seed=seed,
         model=model.describe(),
-        instrument=data.instrument.describe(),
-        band=(float(data.frequencies[0]), float(data.frequencies[-1])),
+        instrument={detector.name: detector.describe() for detector in data.instrument.detectors},
+        band=data.band,
         epoch=float(data.epoch),
-        ln_noise_evidence=float(-0.5 * np.sum(data.weights * np.abs(data.strain) ** 2)),
+        ln_noise_evidence=data.ln_noise_evidence,
         injection=None if data.injection is None else {name: float(x) for name, x in data.injection.items()},
         noise_free=data.noise_free,
+        injected_model=data.injected_model and data.injected_model.describe(),
         versions={
             "dephase": __version__,
             "python": platform.python_version(),
-            **{name: version(name) for name in ("numpy", "scipy", "jax")},
+            **{name: version(name) for name in ("numpy", "scipy", *["lalsuite"] * (not model.waveform.traceable))},
         },
     )
     return with_bounds(result)

@@ -45,7 +45,10 @@ class Plan:
         choices = {k: v for k, v in settings["campaign"].items() if k not in ("injections", "false_alarm_probability")}
         # Equal tables may differ in order, but the order of the deviations names the columns and seeds the sampler.
         choices |= {"deviations": list(self.study.tested), "dephase_version": self.version}
-        return settings | {"campaign": choices, "sampler": {"method": self.study.sampler.method}}
+        return settings | {
+            "campaign": choices,
+            "sampler": {key: settings["sampler"][key] for key in ("method", "use_injection")},
+        }
 
     @property
     def hypotheses(self) -> list[tuple[str, ...]]:
@@ -55,9 +58,12 @@ class Plan:
     def check(self) -> None:
         """Refuse a study that no injection could satisfy, before any worker starts."""
         choices = self.study.campaign
-        if self.study.observed:
-            raise InputError("a campaign simulates its data, but this study has recorded strain; use `dephase run`")
-        if choices.from_prior and choices.mode == "exact" and self.study.settings["data"]["noise"] != "gaussian":
+        if not self.study.is_injected:
+            raise InputError(
+                "a campaign needs an [injection] to add to this recorded strain; for the strain alone, use `dephase "
+                "run`"
+            )
+        if choices.from_prior and choices.mode == "exact" and self.study.settings["data"].get("noise") == "zero":
             raise InputError('campaign.from_prior is a P-P test, which needs data.noise = "gaussian"')
         self.hypotheses  # noqa: B018 - refuses too many
         # One draw may be at fault by itself, and is then recorded as a failure. Five in a row are the study's fault.
@@ -69,13 +75,13 @@ class Plan:
 
     def data(self, index: int) -> "Data":
         """The simulated data of one injection."""
-        source = None
+        source, study = None, self._study_of(index)
         if self.study.campaign.from_prior:
-            prior = self.study.prior()
+            prior = study.prior()
             drawn = prior.sample(np.random.default_rng((self.study.seed, index, _SOURCE)), 1)
-            unused = {*MASSES, "chi_eff"} - {"chirp_mass", "mass_ratio"}
-            source = {name: float(value[0]) for name, value in drawn.items() if name not in unused}
-        return self.study.data(seed=(self.study.seed, index), source=source)
+            own = {*prior.distributions, *prior.fixed} - set(MASSES) | {"chirp_mass", "mass_ratio"}
+            source = {name: float(value[0]) for name, value in drawn.items() if name in own}
+        return study.data(seed=(self.study.seed, index), source=source)
 
     def analyse(self, index: int) -> Row:
         """One row of the table. A failure is a row too, with its cause and, if it got that far, its source."""
@@ -85,12 +91,17 @@ class Plan:
         try:
             data = self.data(index)
             row |= {name: float(value) for name, value in (data.injection or {}).items()}
-            numbers = self._predicted(data) if self.study.campaign.mode == "forecast" else self._exact(data, index)
+            numbers = (
+                self._predicted(data, index) if self.study.campaign.mode == "forecast" else self._exact(data, index)
+            )
             if bad := [name for name, value in numbers.items() if not isfinite(value)]:
                 raise ComputationError(f"{', '.join(bad)} came out as not finite")
             return row | {name: float(value) for name, value in numbers.items()}
         except Exception as error:
             return row | {"error": " ".join(f"{type(error).__name__}: {error}".split())[:1000]}
+
+    def _study_of(self, index: int) -> "Study":
+        return self.study.at_drawn_time((self.study.seed, index))
 
     def _exact(self, data: "Data", index: int) -> dict[str, float]:
         from dephase.evidence.inference import infer
@@ -98,11 +109,12 @@ class Plan:
         found = infer(
             self.study.model(),
             data,
-            self.study.prior(),
+            self._study_of(index).prior(),
             [(), *self.hypotheses],
             seed=int(np.random.default_rng((self.study.seed, index, _SAMPLER)).integers(2**31)),
             sampler=self.study.sampler.method,
             effective_samples=self.study.campaign.effective_samples,
+            use_injection=self.study.sampler.use_injection,
             threads=1,
         )
         evidences = {key: (found[key].ln_evidence, found[key].ln_evidence_error) for key in ((), *self.hypotheses)}
@@ -118,12 +130,12 @@ class Plan:
                 numbers[f"rank.{name}"] = fraction_below(samples[name], truth[name])
         return numbers
 
-    def _predicted(self, data: "Data") -> dict[str, float]:
+    def _predicted(self, data: "Data", index: int) -> dict[str, float]:
         from dephase.analysis.forecast import forecast
 
         numbers = {}
         for key in self.hypotheses:
             others = {name: 0.0 for name in self.study.tested if name not in key}
-            predicted = forecast(self.study.model(), data, self.study.prior().fixing(others))
+            predicted = forecast(self.study.model(), data, self._study_of(index).prior().fixing(others))
             numbers[column("ln_bayes_factor", key)] = predicted.ln_bayes_factor["best"]
         return {"ln_odds": tiger_odds(list(numbers.values())), **numbers, "fitting_factor": predicted.fitting_factor}

@@ -96,7 +96,7 @@ class Campaign:
     @property
     def noisy(self) -> bool:
         """Whether the odds scatter with noise, as they must to give a false-alarm probability."""
-        return not self.predicted and self.settings["data"]["noise"] != "zero"
+        return not self.predicted and self.settings["data"].get("noise") != "zero"
 
     @property
     def false_alarms(self) -> list[float]:

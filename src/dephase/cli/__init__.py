@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from dephase.errors import ComputationError, InputError
 
@@ -12,6 +13,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # The matrices here are small: idle BLAS threads would spin and cost CPU. They read this once, when NumPy loads.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    # The command owns its process, so it may tell JAX to keep what it compiles. A user's program sets that itself.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dephase"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     from dephase.cli.app import app
 
     try:

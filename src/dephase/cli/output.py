@@ -30,7 +30,11 @@ def progress(line: str) -> None:
 
 def study_settings(study: "Study", data: "Data") -> dict[str, Any]:
     """All that fixes a study's answer. Recorded strain counts by its values, as a file can change under its name."""
-    strain = {"strain_checksum": sha256(data.strain.tobytes()).hexdigest()[:12]} if study.observed else {}
+    strain = (
+        {"strain_checksum": sha256(b"".join(o.strain.tobytes() for o in data.observations)).hexdigest()[:12]}
+        if study.observed
+        else {}
+    )
     return {**study.settings, **strain, "dephase_version": __version__}
 
 

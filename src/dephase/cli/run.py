@@ -72,6 +72,7 @@ def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_j
         sampler=study.sampler.method,
         subhypotheses=study.sampler.subhypotheses,
         effective_samples=study.sampler.effective_samples,
+        use_injection=study.sampler.use_injection,
         progress=progress,
     )
     result = replace(result, study=study.settings)

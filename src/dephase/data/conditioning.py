@@ -14,12 +14,14 @@ import numpy as np
 from dephase.data import checks
 from dephase.data.checks import Flag
 from dephase.data.gaps import survey
-from dephase.data.observation import Data
+from dephase.data.observation import Data, Observation
 from dephase.data.spectrum import estimate_psd, tukey
 from dephase.data.stretches import MOST_STRETCHES, Stretches
-from dephase.detectors.ground import network
+from dephase.detectors.ground import check_band, detector
 from dephase.detectors.noise import NoiseCurve
+from dephase.detectors.sites import Site
 from dephase.errors import InputError
+from dephase.parameters import GEOCENTRE
 
 LONGEST_SEGMENT = 2048.0  # s
 _MOST_SAMPLES = 2**25  # in the segment
@@ -119,27 +121,50 @@ class Conditioned(NamedTuple):
     curve: NoiseCurve  # the given one, or the estimate
 
 
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Where one detector's observation came from, so that the noise beside it can be cut in the same way."""
+
+    series: StrainSeries
+    segment: Segment  # with this detector's own band
+
+    @property
+    def roll_off(self) -> float:
+        """The length of each taper, in seconds."""
+        return self.segment.window_roll_off
+
+
 def condition(
-    strain: Mapping[str, StrainSeries], noise: Mapping[str, NoiseCurve], segment: Segment, check_noise: bool = True
+    strain: Mapping[str, StrainSeries],
+    noise: Mapping[str, NoiseCurve],
+    segment: Segment,
+    check_noise: bool = True,
+    bands: Mapping[str, tuple[float | None, float | None]] | None = None,
+    sites: Mapping[str, Site] | None = None,
 ) -> Data:
-    """Data of the detectors in ``strain``, on one band. Those without a curve in ``noise`` get an estimated one."""
-    highest = min(_highest_frequency(series, noise.get(name), segment) for name, series in strain.items())
-    if highest > segment.minimum_frequency:  # otherwise the detector whose band is empty says so
-        segment = replace(segment, maximum_frequency=highest)
-    parts = {name: condition_detector(name, s, noise.get(name), segment, check_noise) for name, s in strain.items()}
-    instrument = network(*parts, sensitivity={name: part.curve for name, part in parts.items()})
-    if len(instrument.channels) != len(parts):
-        raise InputError("strain can be given for single interferometers only, not for the ET triangle")
-    frequencies, start = next(iter(parts.values())).frequencies, segment.start_time - segment.trigger_time
-    return Data(
-        instrument=instrument,
-        frequencies=frequencies,
-        bandwidths=np.full(frequencies.size, 1 / segment.duration),
-        strain=np.array([part.transform for part in parts.values()]),
-        psd=np.array([part.curve.psd(frequencies) for part in parts.values()]),
-        epoch=segment.trigger_time,
-        segment=(start, start + segment.duration),
-    )
+    """Data of the detectors in ``strain``. Those without a curve in ``noise`` get an estimated one.
+
+    ``bands`` has the lowest and highest frequency in Hz of any detector that does not take the segment's, and
+    ``sites`` the place of any that is not built in.
+    """
+    observations, start = [], segment.start_time - segment.trigger_time
+    for name, series in strain.items():
+        low, high = (bands or {}).get(name, (None, None))
+        own = replace(
+            segment,
+            minimum_frequency=low or segment.minimum_frequency,
+            maximum_frequency=high or segment.maximum_frequency,
+        )
+        f, transform, curve = condition_detector(name, series, noise.get(name), own, check_noise)
+        found = detector(name, curve, site=(sites or {}).get(name))
+        if len(found.channels) > 1:
+            raise InputError(f"strain can be given for single interferometers only, not for the triangle {name}")
+        place = found.response(GEOCENTRE), found.orientation(GEOCENTRE, segment.trigger_time)
+        grid = f, np.full(f.size, 1 / segment.duration), transform[None], found.psd(f)
+        observations.append(
+            Observation(found, *place, *grid, (start, start + segment.duration), recording=Recording(series, own))
+        )
+    return Data(tuple(observations), segment.trigger_time)
 
 
 def condition_detector(
@@ -169,19 +194,6 @@ def condition_detector(
     # GPS times are subtracted first: the differences are exact, whereas a sum near 1e9 s rounds by 1e-7 s.
     delay = (series.start - segment.trigger_time) + first / series.rate
     return Conditioned(frequencies, transform[bins] * np.exp(-2j * np.pi * frequencies * delay), curve)
-
-
-def check_band(name: str, curve: NoiseCurve, low: float | None, high: float | None) -> None:
-    """Refuse a band that a curve does not cover. Tables often stop one row short of a round frequency."""
-    first, last = curve.band
-    steps = np.diff(curve.frequencies[[0, 1, -2, -1]])[::2]
-    below, above = first - min(steps[0], 0.05 * first), last + min(steps[1], 0.05 * last)
-    for key, frequency in (("minimum_frequency", low), ("maximum_frequency", high)):
-        if frequency is not None and not below <= frequency <= above:
-            raise InputError(
-                f"{key} = {frequency:g} Hz is outside the noise curve of {name} ({curve.name}), "
-                f"which covers {first:g} to {last:g} Hz"
-            )
 
 
 def _check_coverage(name: str, series: StrainSeries, segment: Segment) -> None:

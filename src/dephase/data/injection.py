@@ -1,103 +1,131 @@
-"""Simulated data: a signal in zero or Gaussian noise."""
+"""Simulated signals: in zero or Gaussian noise, or added to recorded strain."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from math import ceil, floor, log2
 from typing import Any
 
 import numpy as np
 
-from dephase.data.conditioning import check_band
+from dephase.data.grids import empty_observations
 from dephase.data.observation import Data
-from dephase.data.signal import as_parameters, as_source, signal, with_rotation_if_needed
-from dephase.detectors.ground import Network
-from dephase.detectors.response import Instrument
+from dephase.data.signal import as_parameters, as_source, signal, with_response_needed
+from dephase.detectors.network import Instrument
 from dephase.errors import InputError
 from dephase.model import Model
-from dephase.parameters import MASSES
+from dephase.parameters import ALIGNED_SPINS, CARTESIAN_SPINS, MASSES, PRECESSING_SPINS, TIDES, Frame, derived
 from dephase.priors import Constraint, Distribution, as_distribution
 from dephase.priors.prior import ISOTROPIC, check_name, check_range
-from dephase.waveforms.binary import Binary
+from dephase.waveforms.lal_models import LALWaveform
 
-#: Past this many bins of 1/duration, cells evenly spaced in ln f take their place. The signal and every template near
-#: it share their fast oscillation, which drops out of ln L and leaves white noise white, so nothing is lost.
-GRADED_CELLS = 2**14
-_MOST_UNIFORM_BINS = 2**18  # when a duration is asked for
-_AFTER_MERGER = 1.0  # s
 LOUDEST = 1e5  # SNR at which rounding reaches 1e-5 nats
+Seed = int | tuple[int, ...]
 
 
 def inject(
     model: Model,
     source: Mapping[str, Any],
-    instrument: Instrument,
+    instrument: Instrument | Data,
     *,
     noise: str = "zero",
-    seed: int | tuple[int, ...] = 0,
+    seed: Seed = 0,
     minimum_frequency: float | None = None,
     maximum_frequency: float | None = None,
     duration: float | None = None,
     trigger_time: float | None = None,
 ) -> Data:
-    """Data holding one source, in ``"zero"`` or ``"gaussian"`` noise.
+    """Data holding one source of a ``model``. ``data.injection`` records every value that was used.
 
-    Each value of ``source`` is a number or a distribution to draw from. Spins and deviations default to zero, angles
-    are drawn from the seed, and ``snr`` may replace luminosity_distance. The band defaults to the detector's, up to
-    the end of this source's waveform. ``data.injection`` records every value.
+    Each value of ``source`` is a number or a distribution to draw from with the ``seed``. Spins and deviations default
+    to zero, angles are drawn, and ``snr`` may replace luminosity_distance.
+
+    The ``instrument`` is a detector or network, whose ``noise`` is "zero" or "gaussian". Each detector's band, in Hz,
+    defaults to its own, up to the end of this source's waveform. ``duration``, in seconds, asks for the uniform grid of
+    a segment of that length, and ``trigger_time`` is the epoch. The instrument may instead be the Data of ``observe``:
+    the signal is then added to that recorded strain, whose grid and epoch stay as they are.
     """
     if noise not in ("zero", "gaussian"):
         raise InputError(f'noise must be "zero" or "gaussian", not {noise!r}')
-    distributions = _distributions(model, source, instrument, trigger_time)
-    time = distributions[instrument.frame.time]
-    epoch = (time.minimum + time.maximum) / 2 if trigger_time is None else trigger_time
+    frame, trigger_time = instrument.frame, None if trigger_time is None else float(trigger_time)
+    if isinstance(instrument, Data):
+        if noise != "zero" or (minimum_frequency, maximum_frequency, duration, trigger_time) != (None,) * 4:
+            raise InputError("recorded strain has its own noise, band, duration and trigger time")
+        trigger_time = instrument.epoch
+    distributions = source_distributions(model, source, frame, trigger_time)
+    time = distributions[frame.time]
+    epoch = float((time.minimum + time.maximum) / 2 if trigger_time is None else trigger_time)
     # Each parameter has its own stream, so that fixing one leaves the others' draws as they were.
     values = {name: float(d.quantile(_stream(seed, name).random())) for name, d in distributions.items()}
     snr = values.pop("snr", None)
-    values.setdefault("luminosity_distance", 1000.0)
+    values = _with_bilby_spins(model, {"luminosity_distance": 1000.0, **values})
 
-    band = _band(model, values, instrument, minimum_frequency, maximum_frequency)
-    length = float(model.duration(band[0], values))
-    if duration is not None and not length + _AFTER_MERGER / 2 <= duration:
-        raise InputError(
-            f"the signal lasts {length:.3g} s from {band[0]:g} Hz, too long for a segment of {duration:g} s: "
-            "raise duration or minimum_frequency"
+    if isinstance(instrument, Data):
+        data = instrument
+    else:
+        data = Data(
+            empty_observations(model, values, instrument, epoch, minimum_frequency, maximum_frequency, duration), epoch
         )
-    frequencies, bandwidths, segment = _grid(band, length, duration, isinstance(instrument, Network))
-    psd = instrument.psd(frequencies)
-    data = Data(instrument, frequencies, bandwidths, np.zeros(psd.shape, complex), psd, float(epoch), segment)
-
     true = as_source(model, data, values)
     if snr is not None:
         true["luminosity_distance"] = true["luminosity_distance"] * _loudness(model, data, true)[1] / snr
-    data = with_rotation_if_needed(model, data, true)
-    strain, loudness = _loudness(model, data, true)
+    data = with_response_needed(model, data, true)
+    strains, loudness = _loudness(model, data, true)
     if snr is not None and abs(loudness / snr - 1) > 1e-12:
         true["luminosity_distance"] = true["luminosity_distance"] * loudness / snr
-        strain, loudness = _loudness(model, data, true)
+        strains, loudness = _loudness(model, data, true)
     if loudness > LOUDEST:
         raise InputError(f"the injection has SNR {loudness:.3g}, above the limit of {LOUDEST:g}")
+    strains = [each.strain + strain for each, strain in zip(data.observations, strains, strict=True)]
     if noise == "gaussian":
-        draws = _stream(seed, "noise").standard_normal((2, *psd.shape))
-        strain = strain + (draws[0] + 1j * draws[1]) * np.sqrt(np.where(np.isfinite(psd), psd, 0) / (4 * bandwidths))
+        strains = [strain + added for strain, added in zip(strains, gaussian_noise(data, seed), strict=True)]
     recorded = {name: float(value) for name, value in as_parameters(data, true).items()} | {"snr": loudness}
-    return replace(data, strain=strain, injection=recorded, noise_free=noise == "zero")
+    noise_free = noise == "zero" and not isinstance(instrument, Data)
+    return data.with_strain(strains, injection=recorded, noise_free=noise_free, injected_model=model)
 
 
-def _stream(seed: int | tuple[int, ...], name: str) -> np.random.Generator:
+def gaussian_noise(data: Data, seed: Seed) -> list[np.ndarray]:
+    """For each observation, a draw of stationary Gaussian noise with its PSD, in 1/Hz with shape (channels, n)."""
+    sizes = [each.psd.size for each in data.observations]
+    real, imag = _stream(seed, "noise").standard_normal((2, sum(sizes)))
+    return [
+        draws.reshape(each.psd.shape) * np.sqrt(np.where(np.isfinite(each.psd), each.psd, 0) / (4 * each.bandwidths))
+        for each, draws in zip(data.observations, np.split(real + 1j * imag, np.cumsum(sizes)[:-1]), strict=True)
+    ]
+
+
+def _stream(seed: Seed, name: str) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(name.encode())))
 
 
-def _distributions(
-    model: Model, source: Mapping[str, Any], instrument: Instrument, trigger_time: float | None
+def source_names(model: Model, frame: Frame) -> list[str]:
+    """Every parameter that an injection of this model may have."""
+    placing = ["luminosity_distance", "snr", "theta_jn", "psi", "phase", *vars(frame).values()]
+    own = [*model.waveform.parameters, *model.deviations, *model.shape_names]
+    return [*MASSES, *ALIGNED_SPINS, *placing, *own, *CARTESIAN_SPINS, "iota"]
+
+
+def source_distributions(
+    model: Model, source: Mapping[str, Any], frame: Frame, trigger_time: float | None
 ) -> dict[str, Distribution]:
-    frame = instrument.frame
-    defaults = {
-        **{name: ISOTROPIC[name] for name in ("theta_jn", "psi", "phase", frame.longitude, frame.latitude)},
-        **dict.fromkeys(("chi_1", "chi_2", *model.deviations), 0.0),
+    """The checked distribution of every parameter of an injection, with the defaults of those left out."""
+    own = model.waveform.parameters
+    cartesian = [name for name in source if name in (*CARTESIAN_SPINS, "iota")]
+    if cartesian and (mixed := [name for name in source if name in (*PRECESSING_SPINS, *ALIGNED_SPINS, "theta_jn")]):
+        raise InputError(f"the injection has LAL's {cartesian[0]} and bilby's {mixed[0]}; give its spins in one way")
+    angles = {name: ISOTROPIC[name] for name in ("theta_jn", "psi", "phase", frame.longitude, frame.latitude)}
+    defaults: dict[str, Any] = {
+        **angles,
+        **dict.fromkeys((*ALIGNED_SPINS, *(name for name in TIDES if name in own), *model.deviations), 0.0),
         frame.time: trigger_time or 0.0,
     }
+    if cartesian:
+        defaults["iota"] = defaults.pop("theta_jn")
+    for body in "12":
+        if f"a_{body}" in source and "a_1" in own:
+            defaults |= {name: ISOTROPIC[name] for name in (f"tilt_{body}", "phi_12", "phi_jl")}
     for name in source:
-        check_name(name, [*MASSES, "luminosity_distance", "snr", *defaults], frame, "the injection")
+        check_name(name, source_names(model, frame), frame, "the injection", model.name)
+    for name in (*model.shape_names, *(f"a_{body}" for body in "12" if f"tilt_{body}" in source)):
+        if name not in source:
+            raise InputError(f"the injection needs {name}")
     if ("snr" in source) == ("luminosity_distance" in source):
         raise InputError("the injection needs either luminosity_distance or snr, and not both")
     if len(masses := [name for name in source if name in MASSES]) > 2:
@@ -112,47 +140,27 @@ def _distributions(
     return distributions
 
 
-def _band(
-    model: Model, values: Mapping[str, float], instrument: Instrument, low: float | None, high: float | None
-) -> tuple[float, float]:
-    binary = Binary(model.intrinsic(values))
-    if isinstance(instrument, Network):
-        for name, curve in instrument.curves.items():
-            check_band(name, curve, low, high)
-    if low is None:
-        low = instrument.lowest_frequency(float(binary.chirp_mass))
-    if high is None:
-        high = min(instrument.highest_frequency(), model.shape.last_frequency / float(binary.total_mass))
-    if not 0 < low < high:
-        raise InputError(
-            f"the band from {low:g} to {high:g} Hz is empty. "
-            "By default it ends where the injected waveform does: check the masses and frequencies"
-        )
-    return low, high
+def _with_bilby_spins(model: Model, values: dict[str, float]) -> dict[str, float]:
+    """The values, with LAL's inclination and spin components, if they have those, turned into bilby's angles."""
+    if "iota" not in values:
+        return values
+    rest = {name: value for name, value in values.items() if name not in (*CARTESIAN_SPINS, "iota")}
+    for body in "12":
+        if np.linalg.norm([values.get(f"spin_{body}{axis}", 0.0) for axis in "xyz"]) > 1:
+            raise InputError(f"the injection's spin_{body}x, spin_{body}y and spin_{body}z have a magnitude above 1")
+    if not any(values.get(name) for name in CARTESIAN_SPINS if name[-1] != "z"):
+        return rest | {"theta_jn": values["iota"], **{f"chi_{b}": values.get(f"spin_{b}z", 0.0) for b in "12"}}
+    if not isinstance(model.waveform, LALWaveform) or "a_1" not in model.waveform.parameters:
+        raise InputError(f"the injection's spins precess, but {model.name} has aligned spins only; use IMRPhenomXPHM")
+    if values.get("mass_1", np.inf) < values.get("mass_2", 0):
+        raise InputError("with LAL's spin components, the injection's mass_1 must be the heavier")
+    return rest | model.waveform.bilby_spins(values | derived(model.intrinsic(values)))
 
 
-def _grid(
-    band: tuple[float, float], length: float, duration: float | None, on_ground: bool
-) -> tuple[np.ndarray, np.ndarray, tuple[float, float] | None]:
-    """Frequencies, the width of each one's bin, and the segment if the bins are those of a Fourier transform."""
-    most = GRADED_CELLS if duration is None else _MOST_UNIFORM_BINS
-    span = duration or 2.0 ** ceil(log2(max(length + 2 * _AFTER_MERGER, 4)))
-    first, last = ceil(band[0] * span - 1e-9), floor(band[1] * span + 1e-9)
-    if on_ground and 16 <= last - first < most:
-        after = min(_AFTER_MERGER, (span - length) / 2)
-        frequencies, bandwidths = np.arange(first, last + 1) / span, np.full(last - first + 1, 1 / span)
-        if duration is None:
-            # The outer bins end at the band's edges, so that no result depends on a duration that nobody chose.
-            bandwidths[[0, -1]] = 0.5 / span + np.abs(frequencies[[0, -1]] - band)
-        return frequencies, bandwidths, (after - span, after)
-    edges = np.geomspace(*band, GRADED_CELLS + 1)
-    return (edges[1:] + edges[:-1]) / 2, np.diff(edges), None
-
-
-def _loudness(model: Model, data: Data, source: Mapping[str, Any]) -> tuple[np.ndarray, float]:
+def _loudness(model: Model, data: Data, source: Mapping[str, Any]) -> tuple[list[np.ndarray], float]:
     """The signal and its optimal SNR."""
-    strain = signal(model, data, source, data.frequencies)
-    snr = float(np.sqrt(np.sum(data.weights * np.abs(strain) ** 2)))
+    strains = signal(model, data, source)
+    snr = float(np.sqrt(data.power(strains)))
     if not snr > 0:
         raise InputError("the injection has no power in the band, or its waveform is not finite")
-    return strain, snr
+    return strains, snr

@@ -1,147 +1,163 @@
-"""Interferometers on the Earth, in the long-wavelength limit."""
+"""Interferometers on the Earth: their response, noise and band."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from math import inf, pi
 from typing import Any, ClassVar
 
 import numpy as np
 
 from dephase.arrays import Array, Complex, cos_sin
-from dephase.cosmology import SPEED_OF_LIGHT
+from dephase.detectors.calibration import Calibration
+from dephase.detectors.network import Instrument, Network
 from dephase.detectors.noise import NoiseCurve, design_curve
-from dephase.detectors.response import dot, over_frequencies, strain_along, wave_frame
+from dephase.detectors.response import Vector, dot, over_frequencies, patterns, strain_along, wave_frame
+from dephase.detectors.sites import BUILT_IN, EARTH_ROTATION, Interferometer, Site, sidereal_angle
 from dephase.errors import InputError
-from dephase.parameters import GEOCENTRE
+from dephase.parameters import Frame
 from dephase.spelling import suggestion
 
-EARTH_ROTATION = 7.292115855e-5  # rad/s, against the equinox
-
-# Latitude, longitude, elevation in m, then each arm's azimuth east of north and its altitude. Angles are radians.
-# The surveyed values that LALSuite lists; ET is its triangle at the Virgo site, and CE stands at Hanford.
-_SITES = {
-    "H1": (0.81079526383, -2.08405676917, 142.554, 5.654877186, -6.195e-4, 4.084080696, 1.25e-5),
-    "L1": (0.53342313506, -1.58430937078, -6.574, 4.403177738, -3.121e-4, 2.832381487, -6.107e-4),
-    "V1": (0.76151183984, 0.18333805213, 51.884, 0.339162856, 0.0, 5.051551819, 0.0),
-    "K1": (0.6355068497, 2.396441015, 414.181, 1.054113030, 3.1414e-3, -0.516679823, -3.627e-3),
-    "ET1": (0.76151183984, 0.18333805213, 51.884, 0.339162856, 0.0, 5.575150490, 0.0),
-    "ET2": (0.7629930799, 0.1840585887, 59.735, 4.528450966, -7.83622e-4, 3.481253147, -1.570245e-3),
-    "ET3": (0.76270463257, 0.1819299673, 59.727, 2.432585716, -1.568521e-3, 1.385387659, -7.81898e-4),
-}
-_SITES["CE"] = _SITES["H1"]
-DETECTORS = ("H1", "L1", "V1", "K1", "ET", "CE")
-_LOWEST_FREQUENCY = {"ET": 5.0, "CE": 5.0}
-
-
-@cache
-def layout(channel: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The vertex in light-seconds on the WGS-84 ellipsoid and the two arms' directions, in Earth-fixed axes."""
-    latitude, longitude, elevation, *arms = _SITES[channel]
-    up = np.array([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
-    east = np.array([-np.sin(longitude), np.cos(longitude), 0])
-    squashed = np.array([1, 1, (6356752.314 / 6378137) ** 2]) * up
-    vertex = (6378137 * squashed / np.sqrt(squashed @ up) + elevation * up) / SPEED_OF_LIGHT
-    x, y = (
-        np.cos(altitude) * (np.cos(azimuth) * np.cross(up, east) + np.sin(azimuth) * east) + np.sin(altitude) * up
-        for azimuth, altitude in (arms[:2], arms[2:])
-    )
-    return vertex, x, y
-
-
-@cache
-def sidereal_angle(gps_time: float) -> float:
-    """Greenwich mean sidereal time in radians, taking UT1 as UTC."""
-    from erfa import ufunc
-
-    *utc, _ = ufunc.taiutc(2444244.5, (gps_time + 19) / 86400)
-    *ut1, _ = ufunc.utcut1(*utc, 0.0)
-    return float(ufunc.gmst82(*ut1))
+DETECTORS = tuple(BUILT_IN)
+_LOWEST_FREQUENCY, _LOWEST_OF_THIRD_GENERATION, _HIGHEST_FREQUENCY = 20.0, 5.0, 2048.0  # Hz
 
 
 @dataclass(frozen=True)
 class GroundResponse:
-    """g = ½ (x·H·x - y·H·y) and τ = k·vertex, at the merger or, if ``moves``, at each t_f."""
+    """½ (x·H·x - y·H·y) for arms x and y, delayed by k·vertex.
 
-    channels: tuple[str, ...]
-    moves: bool
+    The Earth stands as it does at the merger or, if the response ``moves``, at each t_f. With ``finite_arms``, each
+    arm's strain is averaged along the light's round trip (Rakhmanov, Romano and Whelan 2008).
+    """
 
-    def at(self, frame: Mapping[str, Any]) -> tuple[list[Complex], list[Array]]:
-        """Gains and delays for a wave frame in Earth-fixed axes."""
-        sites = [layout(channel) for channel in self.channels]
-        gains = [(strain_along(list(x), frame) - strain_along(list(y), frame)) * 0.5 for _, x, y in sites]
-        return gains, [dot(list(vertex), frame["k"]) for vertex, _, _ in sites]
+    interferometers: tuple[Interferometer, ...]
+    moves: bool = False
+    finite_arms: bool = False
+
+    @property
+    def is_constant(self) -> bool:
+        return not (self.moves or self.finite_arms)
 
     def geometry(self, source: Mapping[str, Array], orientation: Array) -> Any:
-        """The wave frame at the epoch if the Earth turns; otherwise the gains and delays at the merger."""
-        longitude = source["longitude"] - orientation
-        if self.moves:
-            return wave_frame(longitude, source)
-        gains, delays = self.at(wave_frame(longitude - EARTH_ROTATION * source["time"], source))
-        return {"real": [gain.real for gain in gains], "imag": [gain.imag for gain in gains], "delay": delays}
+        turned = orientation if self.moves else orientation + EARTH_ROTATION * source["time"]
+        return wave_frame(source["longitude"] - turned, source)
 
-    def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
+    def antenna_patterns(self, frame: Mapping[str, Any]) -> list[tuple[Array, Array, Array]]:
+        """Each channel's F₊ and F× in the long-wavelength limit, and its delay, for a frame in Earth-fixed axes."""
+        arms = [(patterns(each.x_arm, frame), patterns(each.y_arm, frame)) for each in self.interferometers]
+        delays = [dot(each.vertex, frame["k"]) for each in self.interferometers]
+        return [((x[0] - y[0]) / 2, (x[1] - y[1]) / 2, delay) for (x, y), delay in zip(arms, delays, strict=True)]
+
+    def __call__(
+        self, geometry: Any, f: Array, time: Array, plus: Complex, cross: Complex
+    ) -> tuple[list[Complex], list[Array]]:
         frame = over_frequencies(geometry)
-        if not self.moves:
-            return [Complex(*gain) for gain in zip(frame["real"], frame["imag"], strict=True)], list(frame["delay"])
-        cos, sin = cos_sin(EARTH_ROTATION * time)
-        turned = {name: (x * cos + y * sin, y * cos - x * sin, z) for name in "kpr" for x, y, z in [frame[name]]}
-        return self.at(frame | turned)
+        if self.moves:
+            cos, sin = cos_sin(EARTH_ROTATION * time)
+            frame = {name: (x * cos + y * sin, y * cos - x * sin, z) for name, (x, y, z) in frame.items()}
+        channels = self.antenna_patterns(frame)
+        delays = [delay for _, _, delay in channels]
+        if not self.finite_arms:
+            return [plus * f_plus + cross * f_cross for f_plus, f_cross, _ in channels], delays
+
+        def arm(direction: Vector, length: Any) -> Complex:
+            return strain_along(direction, frame, plus, cross) * _round_trip(
+                pi * f * length, dot(direction, frame["k"])
+            )
+
+        return [(arm(i.x_arm, i.length) - arm(i.y_arm, i.length)) * 0.5 for i in self.interferometers], delays
+
+
+def _round_trip(x: Array, cosine: Array) -> Complex:
+    """The mean of a wave exp(2πif(t - k·r)) along light that returns to the vertex at t = 0, with x = πfL and k·n."""
+
+    def sinc(y: Array) -> Array:
+        return cos_sin(y + 1e-30)[1] / (y + 1e-30)
+
+    outward = Complex.lagging(x * (3 + cosine)) * sinc(x * (1 - cosine))
+    return (outward + Complex.lagging(x * (1 + cosine)) * sinc(x * (1 + cosine))) * 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """Ground detectors and their noise. Made by ``network``."""
+class GroundDetector(Instrument):
+    """One interferometer, or the three of a triangle, with its noise. See ``Detector`` for each method."""
 
-    curves: Mapping[str, NoiseCurve]
-    #: Whether the Earth turns during the signal. It is switched on wherever that changes ln L by 0.02 or more.
-    rotating: bool = False
-    frame: ClassVar = GEOCENTRE
+    name: str
+    interferometers: tuple[Interferometer, ...]
+    curve: NoiseCurve
+    minimum_frequency: float | None = None
+    maximum_frequency: float | None = None
+    calibration: Calibration | None = None
+    in_space: ClassVar = False
 
     @property
     def channels(self) -> tuple[str, ...]:
-        """One for each detector, and three for ET."""
-        return tuple(channel for name in self.curves for channel in _channels(name))
+        count = len(self.interferometers)
+        return (self.name,) if count == 1 else tuple(f"{self.name}{number + 1}" for number in range(count))
 
-    @property
-    def response(self) -> GroundResponse:
-        """How a wave reaches the channels."""
-        return GroundResponse(self.channels, self.rotating)
+    def response(self, frame: Frame) -> GroundResponse:
+        return GroundResponse(self.interferometers)
 
-    def orientation(self, epoch: float) -> float:
-        """The sidereal angle of Greenwich."""
-        return sidereal_angle(epoch)
+    def orientation(self, frame: Frame, epoch: float) -> np.ndarray:
+        return np.asarray(sidereal_angle(epoch))
 
     def psd(self, f: np.ndarray) -> np.ndarray:
-        """One-sided noise in 1/Hz, shape (channels, n)."""
-        return np.array([curve.psd(f) for name, curve in self.curves.items() for _ in _channels(name)])
+        return np.tile(self.curve.psd(f), (len(self.interferometers), 1))
 
-    def lowest_frequency(self, chirp_mass: float) -> float:
-        """20 Hz, or 5 Hz for ET and CE, unless a noise curve starts higher."""
-        return max(max(_LOWEST_FREQUENCY.get(name, 20.0), curve.band[0]) for name, curve in self.curves.items())
+    def band(self, low: float | None, high: float | None, last: float) -> tuple[float, float]:
+        low, high = self.minimum_frequency or low, self.maximum_frequency or high
+        check_band(self.name, self.curve, low, high)
+        third_generation = any(text.upper().startswith(("ET", "CE")) for text in (self.name, self.curve.name))
+        usual = _LOWEST_OF_THIRD_GENERATION if third_generation else _LOWEST_FREQUENCY
+        return low or max(usual, self.curve.band[0]), high or min(_HIGHEST_FREQUENCY, self.curve.band[1], last)
 
-    def highest_frequency(self) -> float:
-        """2048 Hz, unless a noise curve ends lower."""
-        return min(2048.0, *(curve.band[1] for curve in self.curves.values()))
+    def observed_band(self, chirp_mass: float, m: int) -> tuple[float, float]:
+        return 0.0, inf
 
     def describe(self) -> dict[str, Any]:
-        """Each detector's noise curve."""
-        return {name: curve.describe() for name, curve in self.curves.items()}
+        calibration = {"calibration": self.calibration.describe()} if self.calibration else {}
+        return self.curve.describe() | calibration
 
 
-def _channels(detector: str) -> tuple[str, ...]:
-    return ("ET1", "ET2", "ET3") if detector == "ET" else (detector,)
+def check_band(name: str, curve: NoiseCurve, low: float | None, high: float | None) -> None:
+    """Refuse a band that a curve does not cover. Tables often stop one row short of a round frequency."""
+    first, last = curve.band
+    steps = np.diff(curve.frequencies[[0, 1, -2, -1]])[::2]
+    below, above = first - min(steps[0], 0.05 * first), last + min(steps[1], 0.05 * last)
+    for key, frequency in (("minimum_frequency", low), ("maximum_frequency", high)):
+        if frequency is not None and not below <= frequency <= above:
+            raise InputError(
+                f"{key} = {frequency:g} Hz is outside the noise curve of {name} ({curve.name}), "
+                f"which covers {first:g} to {last:g} Hz"
+            )
+
+
+def detector(
+    name: str,
+    sensitivity: str | NoiseCurve = "O4",
+    *,
+    site: Site | None = None,
+    minimum_frequency: float | None = None,
+    maximum_frequency: float | None = None,
+) -> GroundDetector:
+    """One detector on the ground: a built-in one by its ``name``, or one under any name at a ``site`` of your own.
+
+    ``sensitivity`` is a built-in curve, an era or a NoiseCurve. The frequencies, in Hz, are this detector's own band.
+    """
+    if site is None and name not in BUILT_IN:
+        raise InputError(f"unknown detector {name!r}; {suggestion(name, DETECTORS)}")
+    curve = design_curve(sensitivity, name) if isinstance(sensitivity, str) else sensitivity
+    interferometers = BUILT_IN[name] if site is None else site.interferometers
+    return GroundDetector(name, interferometers, curve, minimum_frequency, maximum_frequency)
 
 
 def network(*names: str, sensitivity: str | NoiseCurve | Mapping[str, str | NoiseCurve] = "O4") -> Network:
-    """Detectors by name, with a built-in sensitivity or a NoiseCurve for all of them, or one for each."""
+    """Built-in detectors by their ``names``, such as ``network("H1", "L1")``.
+
+    ``sensitivity`` is a built-in curve, an era or a NoiseCurve for all of them, or a mapping with one for each.
+    """
     if not names or len(set(names)) < len(names):
         raise InputError(f"a network needs one or more different detectors out of {', '.join(DETECTORS)}")
-    curves = {}
-    for name in names:
-        if name not in DETECTORS:
-            raise InputError(f"unknown detector {name!r}; {suggestion(name, list(DETECTORS))}")
-        if isinstance(sensitivity, Mapping) and name not in sensitivity:
-            raise InputError(f"no sensitivity is given for {name}")
-        curve = sensitivity[name] if isinstance(sensitivity, Mapping) else sensitivity
-        curves[name] = design_curve(curve, name) if isinstance(curve, str) else curve
-    return Network(curves)
+    each = sensitivity if isinstance(sensitivity, Mapping) else dict.fromkeys(names, sensitivity)
+    if missing := [name for name in names if name not in each]:
+        raise InputError(f"no sensitivity is given for {missing[0]}")
+    return Network(tuple(detector(name, each[name]) for name in names))

@@ -14,9 +14,10 @@ import numpy as np
 
 from dephase.arrays import Array, Complex, cos_sin
 from dephase.cosmology import SPEED_OF_LIGHT
+from dephase.detectors.network import Instrument
 from dephase.detectors.response import dot, over_frequencies, strain_along, wave_frame
 from dephase.errors import InputError
-from dephase.parameters import BARYCENTRE
+from dephase.parameters import Frame
 
 YEAR = 31558149.7635456  # s
 ORBIT_RADIUS = 149597870700 / SPEED_OF_LIGHT  # s
@@ -28,12 +29,15 @@ class ConstellationResponse:
 
     arm: float  # s
     moves: ClassVar = True
+    is_constant: ClassVar = False
 
     def geometry(self, source: Mapping[str, Array], orientation: Array) -> Any:
         """The wave frame in ecliptic axes, and the orbital phase at the epoch."""
         return wave_frame(source["longitude"], source) | {"orbit": (orientation,)}
 
-    def __call__(self, geometry: Any, f: Array, time: Array) -> tuple[list[Complex], list[Array]]:
+    def __call__(
+        self, geometry: Any, f: Array, time: Array, plus: Complex, cross: Complex
+    ) -> tuple[list[Complex], list[Array]]:
         frame = over_frequencies(geometry)
         cos, sin = cos_sin(frame["orbit"][0] + 2 * pi / YEAR * time)
         # Offsets of the spacecraft from the centre, in arm lengths.
@@ -52,7 +56,7 @@ class ConstellationResponse:
         # y_sr = (z e_s - e_r) n·H·n / (2 (1 - k·n)): the sinc form of a link, written as its two ends.
         forward, backward = [], []
         for i, j in ((0, 1), (1, 2), (2, 0)):
-            stretch = strain_along([b - a for a, b in zip(craft[i], craft[j], strict=True)], frame)
+            stretch = strain_along([b - a for a, b in zip(craft[i], craft[j], strict=True)], frame, plus, cross)
             along = depths[j] - depths[i]
             forward.append((z * arrivals[i] - arrivals[j]) * stretch * (0.5 / (1 + 1e-14 - along)))
             backward.append((z * arrivals[j] - arrivals[i]) * stretch * (0.5 / (1 + 1e-14 + along)))
@@ -63,7 +67,7 @@ class ConstellationResponse:
 
 
 @dataclass(frozen=True)
-class LISA:
+class LISA(Instrument):
     """LISA with SciRDv1 noise, observing for ``years`` before the merger.
 
     ``constellation_phase`` is the ecliptic longitude of the triangle's centre at barycentre time 0, in radians.
@@ -78,25 +82,27 @@ class LISA:
     metrology_noise: ClassVar = 15e-12  # m/√Hz
     acceleration_noise: ClassVar = 3e-15  # m/s²/√Hz
     channels: ClassVar = ("A", "E", "T")
-    frame: ClassVar = BARYCENTRE
+    in_space: ClassVar = True
+    calibration: ClassVar = None
 
     def __post_init__(self) -> None:
         if not (0 < self.years <= 100 and np.isfinite(self.constellation_phase)):
             raise InputError("years must lie between 0 and 100, and constellation_phase must be finite")
 
     @property
-    def response(self) -> ConstellationResponse:
-        """How a wave reaches the channels."""
+    def name(self) -> str:
+        return type(self).__name__
+
+    def response(self, frame: Frame) -> ConstellationResponse:
         return ConstellationResponse(self.arm_length / SPEED_OF_LIGHT)
 
-    def orientation(self, epoch: float) -> float:
-        """The ecliptic longitude of the triangle's centre."""
-        return self.constellation_phase + 2 * pi * epoch / YEAR
+    def orientation(self, frame: Frame, epoch: float) -> np.ndarray:
+        return np.asarray(self.constellation_phase + 2 * pi * epoch / YEAR)
 
     def psd(self, f: np.ndarray) -> np.ndarray:
         """One-sided noise of the three reduced channels in fractional frequency, shape (3, n)."""
         omega = 2 * pi * f
-        x = omega * self.response.arm
+        x = omega * self.arm_length / SPEED_OF_LIGHT
         metrology = (self.metrology_noise * omega / SPEED_OF_LIGHT) ** 2 * (1 + (2e-3 / f) ** 4)
         acceleration = (self.acceleration_noise / (omega * SPEED_OF_LIGHT)) ** 2
         acceleration *= (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)
@@ -108,20 +114,17 @@ class LISA:
 
     def tdi_factors(self, f: np.ndarray) -> np.ndarray:
         """What multiplies the reduced channels to give first-generation A, E and T, shape (3, n)."""
-        z = np.exp(-2j * pi * f * self.response.arm)
+        z = np.exp(-2j * pi * f * self.arm_length / SPEED_OF_LIGHT)
         return (1 - z**2) * np.array([z**0, z**0, 1 - z])
 
-    def lowest_frequency(self, chirp_mass: float) -> float:
-        """The Newtonian frequency when the observation starts, and at least 1e-5 Hz."""
-        return max(1e-5, (256 * self.years * YEAR / (5 * chirp_mass)) ** (-3 / 8) / (pi * chirp_mass))
+    def band(self, low: float | None, high: float | None, last: float) -> tuple[float, float]:
+        return low or 1e-5, high or min(0.5, last)
 
-    def highest_frequency(self) -> float:
-        """0.5 Hz."""
-        return 0.5
+    def observed_band(self, chirp_mass: float, m: int) -> tuple[float, float]:
+        return m / 2 * (256 * self.years * YEAR / (5 * chirp_mass)) ** (-3 / 8) / (pi * chirp_mass), np.inf
 
     def describe(self) -> dict[str, Any]:
-        """The mission and its settings."""
-        return {type(self).__name__: dict(vars(self))}
+        return dict(vars(self))
 
     def _galactic_strain(self, f: np.ndarray) -> np.ndarray:
         fade, knee = 10**-2.7 * self.years**-0.25, 10**-2.47 * self.years**-0.27

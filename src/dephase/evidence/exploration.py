@@ -1,58 +1,137 @@
-"""The first look at a hypothesis, shared by runs and forecasts: its ridge at the reference's angles, then the sky."""
+"""The first look at a hypothesis whose sky is sampled: a reference near its peak, enough nodes, and a proposal."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
+from dephase.coordinates.space import Space
+from dephase.data.signal import take
 from dephase.errors import ComputationError
-from dephase.evidence.marginal import Evaluation, MarginalPosterior
+from dephase.evidence.draws import Draws, Evaluate, Part, Workers
+from dephase.evidence.integration import TOLERANCE
+from dephase.evidence.sampled_region import SampledRegion
+from dephase.likelihood.compressed import FIRST_PANELS
+from dephase.likelihood.full import FullLikelihood
+from dephase.likelihood.reference import Reference
+from dephase.likelihood.refinement import refined
 from dephase.samplers.annealing import Annealed, anneal
-from dephase.samplers.importance import Proposal, Uniforms
+from dephase.samplers.importance import Proposal
 from dephase.samplers.mixture import Mixture
+from dephase.samplers.weights import resampled
+from dephase.waveforms.harmonics import Source
 
-Evaluate = Callable[[np.ndarray], Evaluation]
-#: Applies an Evaluate to many points, and returns their ln density.
-Density = Callable[[Evaluate, np.ndarray], np.ndarray]
 #: Nats of ln L below the signal beyond which a hypothesis counts as a poor fit, with several maxima and other angles.
-FAR = 15.0
-#: Nats below the reference at which the best of a thousand points of a posterior cannot plausibly lie.
+_POOR = 15.0
+#: Nats below the signal beyond which a hypothesis needs a reference of its own.
+REMOTE = 300.0
+#: Nats below the reference at which the middle of a posterior of four angles cannot plausibly lie.
 _LOST = 8.0
+#: A template whose best ln L is below this fits no better than some fit noise, and is ignored if enough do better.
+_NOISE_LIKE, _FEWEST_FITS = 20.0, 24
+_ROUGH = 1.0  # nats of error in ln L that leave a proposal usable
+_RIDGE_POINTS, _SKY_POINTS = 2048, 4096  # in each round of annealing
+#: The SNR² is raised by this factor at a time on the way to a poor fit's best point.
+_LOUDER = 100.0
 
 
-def along_ridge(posterior: MarginalPosterior) -> Evaluate:
-    """The posterior of everything but the angles, which are held as near the reference's as the prior allows."""
-    return partial(posterior.given, posterior.angles.nearest(dict(posterior.likelihood.reference.source)))
+@dataclass(frozen=True, eq=False)
+class Exploration:
+    """Anneals from the whole prior: first along the ridge at the reference's angles, then over the sky."""
 
+    space: Space
+    workers: Workers
 
-def explore_ridge(
-    posterior: MarginalPosterior, density: Density, uniforms: Uniforms, count: int, remote: float = np.inf
-) -> tuple[Annealed, float]:
-    """A proposal for ``along_ridge``, found from the whole prior, and ln L at its best point.
+    def part(self, reference: Reference) -> Part:
+        """The hypothesis's peak near a signal, which it need not be able to fit."""
+        region, remote = SampledRegion.about(self.space, reference, FIRST_PANELS), REMOTE
+        while True:
+            self.workers.tell(f"exploring on {len(region.likelihood.panels.frequencies)} nodes")
+            ridge, deficit = self._ridge(region, remote)
+            if deficit > remote:
+                region, remote = SampledRegion.about(self.space, self.centred(reference, deficit), FIRST_PANELS), np.inf
+                continue
+            draws = region.along_ridge(ridge.points[resampled(ridge.ln_weights, 64)], self.workers.rng)
+            # A faint signal's posterior is mostly the bulk of the prior, which has a likelihood of its own.
+            near = np.flatnonzero(draws.notes["ln_best"] > draws.notes["ln_best"].max() - _POOR)
+            sources = draws[near[:: -(-len(near) // 6)]].source
+            likelihood, comparison = refined(region.likelihood, sources, TOLERANCE, reference.ln_likelihood)
+            region = region.on(likelihood)
+            # What a badly wrong likelihood has taught must be learnt again.
+            if comparison.error <= _ROUGH:
+                return Part(region, self._with_angles(region, ridge))
 
-    A poor fit is searched for more carefully, unless it lies more than ``remote`` nats below the signal.
-    """
-    evaluate, start = along_ridge(posterior), Proposal.of(posterior.broad[1])
-    ridge = anneal(partial(density, evaluate), start, uniforms, count)
-    ln_likelihood = float(evaluate(ridge.best[None]).ln_best_likelihood[0])
-    if FAR < posterior.likelihood.reference.ln_likelihood - ln_likelihood < remote:
-        # A slower descent with more points tells the maxima of a poor fit apart.
-        slower = anneal(partial(density, evaluate), start, uniforms, 4 * count, 0.2)
-        if slower.ln_best > ridge.ln_best - 2:
-            return slower, float(evaluate(slower.best[None]).ln_best_likelihood[0])
-    return ridge, ln_likelihood
+    def proposal(self, region: SampledRegion) -> Proposal:
+        """A proposal that owes nothing to any earlier one."""
+        return self._with_angles(region, self._ridge(region)[0])
 
+    def centred(self, reference: Reference, deficit: float) -> Reference:
+        """A reference at the hypothesis's own best fit, reached through likelihoods L^β with β rising to 1.
 
-def explore_angles(posterior: MarginalPosterior, ridge: Annealed, density: Density, uniforms: Uniforms) -> Mixture:
-    """A proposal for the angles, found from the whole sky at the ridge's best point."""
+        ``deficit`` is roughly how many nats worse than the signal the hypothesis fits at this reference.
+        """
+        model, data, source = self.space.model, self.space.data, reference.source
+        beta = 1 / max(1.0, 3 * deficit / REMOTE)
+        for _ in range(12):
+            self.workers.tell(f"moving to the best fit, at {np.sqrt(beta):.1%} of the SNR")
+            centre = Reference(model, data.with_noise_scaled(1 / beta), source)
+            source = self._best(centre)
+            gain = FullLikelihood(model, centre.data).ln_likelihood(source) - centre.ln_likelihood
+            if beta == 1 and gain < 3:
+                return centre if gain < 0 and centre.source is not reference.source else Reference(model, data, source)
+            beta = min(1.0, _LOUDER * beta)
+        return Reference(model, data, source)
 
-    def across_sky(z: np.ndarray) -> Evaluation:
-        return posterior.evaluate(np.hstack([z, np.broadcast_to(ridge.best, (len(z), len(ridge.best)))]))
+    def _best(self, reference: Reference) -> Source:
+        region = SampledRegion.about(self.space, reference, 2 * FIRST_PANELS)
+        joint = self._annealed(region, region.evaluate, self.proposal(region), _SKY_POINTS, 0.05)
+        draws = region.evaluate(joint.points[resampled(joint.ln_weights, 500)], self.workers.rng)
+        return take(draws.source, draws.ln_likelihood.argmax())
 
-    for count in (4096, 16384, 65536):
-        found = anneal(partial(density, across_sky), Proposal.of(posterior.broad[0]), uniforms, count, 0.2)
-        # The reference's own angles show what can be reached. To fall short of them is to have lost a mode.
-        z = found.points[-1024:]
-        if np.max(across_sky(z).ln_density - posterior.angles.at(z)[1]) > ridge.ln_best - _LOST:
-            return found.proposal.blocks[0]
-    raise ComputationError("the search of the sky lost the signal's own position; narrow the prior on the angles")
+    def _annealed(
+        self, region: SampledRegion, evaluate: Evaluate, start: Proposal, count: int, keep: float
+    ) -> Annealed:
+        def target(z: np.ndarray) -> np.ndarray:
+            # The far larger bulk of the prior would otherwise draw the proposal away from a faint peak.
+            draws = self.workers.evaluated(evaluate, z, region.cost)
+            fits = draws.notes["ln_best"] > min(region.likelihood.reference.ln_likelihood / 2, _NOISE_LIKE)
+            return np.where(fits | (fits.sum() < _FEWEST_FITS), draws.ln_density, -np.inf)
+
+        return anneal(target, start, self.workers.uniforms, count, keep)
+
+    def _ridge(self, region: SampledRegion, remote: float = np.inf) -> tuple[Annealed, float]:
+        """A proposal at the reference's angles, and how far ln L at its best point lies below the reference's."""
+
+        def deficit(found: Annealed) -> float:
+            best = region.along_ridge(np.tile(found.best, (16, 1)), self.workers.rng).ln_likelihood.max()
+            return region.likelihood.reference.ln_likelihood - float(best)
+
+        start = Proposal.of(region.broad[1])
+        ridge = self._annealed(region, region.along_ridge, start, _RIDGE_POINTS, 0.15)
+        if _POOR < deficit(ridge) < remote:
+            # A slower descent with more points tells the maxima of a poor fit apart.
+            slower = self._annealed(region, region.along_ridge, start, 4 * _RIDGE_POINTS, 0.2)
+            ridge = slower if slower.ln_best > ridge.ln_best - 2 else ridge
+        return ridge, deficit(ridge)
+
+    def _with_angles(self, region: SampledRegion, ridge: Annealed) -> Proposal:
+        return Proposal([self._sky(region, ridge), ridge.proposal.blocks[0]], region.broad)
+
+    def _sky(self, region: SampledRegion, ridge: Annealed) -> Mixture:
+        """A proposal for the angles, found from the whole sky at the ridge's best point."""
+
+        def across_sky(z: np.ndarray, rng: np.random.Generator) -> Draws:
+            return region.evaluate(np.hstack([z, np.broadcast_to(ridge.best, (len(z), len(ridge.best)))]), rng)
+
+        if not region.angles.names:
+            return region.broad[0]
+        whole, near = region.broad[0], region.angles.near_reference
+        at_best = region.along_ridge(ridge.best[None], self.workers.rng).notes["ln_best"][0]
+        # A long, faint signal fits nowhere but beside its own position, so the rest of the sky gives no way to it.
+        # Starting there is the last resort, as it would slight any other mode.
+        for start, count in ((whole, _SKY_POINTS), (whole, 4 * _SKY_POINTS), (near, _SKY_POINTS)):
+            found = self._annealed(region, across_sky, Proposal.of(start), count, 0.2)
+            z = found.points[resampled(found.ln_weights, 256)]
+            # The reference's own angles show what can be reached. To fall short of them is to have lost a mode.
+            if np.quantile(across_sky(z, self.workers.rng).notes["ln_best"], 0.6) > at_best - _LOST:
+                return found.proposal.blocks[0]
+        raise ComputationError("the search of the sky lost the signal's own position; narrow the prior on the angles")

@@ -1,146 +1,166 @@
-"""Finding the signal in recorded strain, by matched filtering over the prior."""
+"""The search of one hypothesis's whole prior, deviations included, for every maximum that could carry weight."""
 
-from dataclasses import replace
-from math import ceil, log2
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log, pi
 
 import numpy as np
 
-from dephase.arrays import Array
+from dephase.arrays import Complex
+from dephase.coordinates.cube import Cube
+from dephase.coordinates.ridge import Ridge
+from dephase.coordinates.space import Space
 from dephase.data.observation import Data
-from dephase.data.signal import ANGLES, Source, as_source, take
-from dephase.detectors.ground import Network
-from dephase.errors import InputError
-from dephase.model import INTRINSIC, Model
-from dephase.priors import Prior
+from dephase.evidence.bank import Bank, Metric
+from dephase.evidence.climbing import Candidates, Climber
+from dephase.evidence.matched_filter import MatchedFilter, time_lever
+from dephase.likelihood.reference import Reference
+from dephase.model import Model
+from dephase.waveforms.harmonics import Source
 
-_TEMPLATES_PER_SECOND = 1500  # of the prior's range of durations
-_MOST_TEMPLATES = 400_000
-_CELL = 0.25  # s: templates whose durations differ by less share one demodulation of the data
-_LIGHT_TIME = 0.0215  # s, from the centre of the Earth
-_PARENTS, _CHILDREN, _GENERATIONS = 48, 192, 8
-
-
-class _Filter:
-    """z_c(t)/σ_c of many templates, on bins that are coarse because a similar template has been divided out."""
-
-    def __init__(self, model: Model, data: Data, window: tuple[float, float]) -> None:
-        self.model, self.data = model, data
-        f, spacing = data.frequencies, data.bandwidths[0]
-        self.middle, half = (window[0] + window[1]) / 2, (window[1] - window[0]) / 2 + _LIGHT_TIME
-        merged = max(1, int(min(1.0, 0.125 / half) / spacing))
-        self._starts = np.arange(0, len(f), merged)
-        self._centres = f[self._starts] + (merged - 1) * spacing / 2
-        self._weighted = data.weights * data.strain * np.exp(2j * np.pi * f * self.middle) * f ** (-7 / 6)
-        self._norms = np.add.reduceat(data.weights * f ** (-7 / 3), self._starts, axis=1)
-        self._width, self._half = merged * spacing, half
-
-    def series(self, templates: Source, oversampling: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Times after the window's middle, complex SNR of shape (templates, channels, times), and σ."""
-        model, f = self.model, self._centres
-        terms, guide = model.terms(templates), model.terms(take(templates, len(templates["chirp_mass"]) // 2), False)
-        binned = np.add.reduceat(
-            self._weighted * np.exp(1j * model.phase(guide, self.data.frequencies)), self._starts, axis=1
-        )
-        amplitude = model.amplitude(terms, f) * f ** (7 / 6)
-        sigma = np.sqrt(amplitude**2 @ self._norms.T) + 1e-30
-        phase = (model.phase(terms, f) - model.phase(guide, f)).astype(np.float32)
-        filters = (amplitude * (np.cos(phase) + 1j * np.sin(phase)))[:, None] * binned / sigma[..., None]
-        size = oversampling * 2 ** ceil(log2(1.5 * len(f)))
-        reach = int(self._half * size * self._width)
-        steps = np.arange(-reach, reach + 1)
-        times = steps / (size * self._width)
-        snr = np.fft.ifft(filters.astype(np.complex64), size, norm="forward")[..., steps]
-        return times, snr * np.exp(2j * np.pi * f[0] * times).astype(np.complex64), sigma
-
-    def scores(self, templates: Source) -> np.ndarray:
-        """The largest sum over channels of SNR² within the light travel time of each other."""
-        durations = self.model.duration(self.data.frequencies[0], templates)
-        order, scores = np.argsort(durations), np.empty(len(durations))
-        for cell in np.split(order, 1 + np.flatnonzero(np.diff(durations[order] // _CELL))):
-            for rows in np.array_split(cell, ceil(len(cell) * len(self._centres) / 2**17)):
-                times, snr, _ = self.series(take(templates, rows))
-                blocks = np.arange(0, len(times), max(1, int(_LIGHT_TIME / (times[1] - times[0]))))
-                power = np.maximum.reduceat(np.abs(snr) ** 2, blocks, axis=2)
-                scores[rows] = np.maximum(power[..., 1:], power[..., :-1]).sum(axis=1).max(axis=1)
-        return scores
+#: The share of a signal's SNR that a bank recovers. A loud signal needs only the least, and none gets more than the
+#: most.
+_LEAST_RECOVERED, _MOST_RECOVERED = 0.5, 0.85
+#: CPU seconds, roughly, that one bank may take: when nothing is known of the signal, and when it is.
+_BUDGET, _BUDGET_WHEN_TOLD = 8.0, 1.0
+_KEPT = 64  # templates of a bank that are climbed from, and twice as many of a large one
+_LARGE_BANK = 30_000
+_SURVEYED = 1024
+_ALONG_RIDGE = 24  # further starts, on the ridge of each signal that is known
+#: A template is climbed from if it finds this share of what the bank should recover of the loudest signal.
+_PROMISING = 0.75
+#: If all the templates kept find this share of the loudest signal's SNR², a better one could be lost among them.
+_CROWDED = 0.25
+#: A bank that recovers this share of any SNR leaves no maximum to be lost.
+_DISTINGUISHING = 0.9
+_AS_LOUD = 0.98  # of SNR²
+#: Nats that the sky, the time, the orientation and the distance take from any signal's evidence, at the least.
+_LEAST_OCCAM = 8.0
 
 
-def search(model: Model, data: Data, prior: Prior, rng: np.random.Generator) -> dict[str, Array]:
-    """A source that fits the loudest signal within the prior, well enough to compress the likelihood about it."""
-    if not isinstance(data.instrument, Network) or data.segment is None:
-        raise InputError("data without an injection must be a segment of a ground detector's strain")
-    low, high = (bound - data.epoch for bound in prior.bounds(data.instrument.frame.time))
-    bank = _Filter(model, data, (low, high))
-    templates = _templates(model, data, prior, rng)
-    scores = bank.scores(templates)
-    for _ in range(_GENERATIONS):
-        best = np.argsort(-scores)[:_PARENTS]
-        templates, scores = take(templates, best), scores[best]
-        children = _children(templates, prior, rng)
-        if len(children["chirp_mass"]):
-            scores = np.concatenate([scores, bank.scores(children)])
-            templates |= {name: np.concatenate([templates[name], children[name]]) for name in INTRINSIC}
-    return _coherent(bank, take(templates, [scores.argmax()]), prior, rng)
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The maxima that a search found, and what it could have overlooked."""
+
+    candidates: Candidates
+    #: The loudest templates of the bank as they were drawn. They show a plateau, which has volume but no maximum.
+    survey: Candidates
+    templates: int
+    #: The SNR up to which a signal could have been missed because the bank had to be sparse, and ln of its evidence
+    #: at most. Both are -inf if the bank was as dense as it needed to be.
+    blind_snr: float
+    ln_blind_evidence: float
 
 
-def _templates(model: Model, data: Data, prior: Prior, rng: np.random.Generator) -> dict[str, Array]:
-    """GR templates, or the nearest that the prior holds, spread evenly in duration."""
-    rest = {name: np.clip(0.0, *prior.bounds(name)) for name in model.deviations}
-    rest |= {"time": np.zeros(()), "luminosity_distance": np.asarray(1000.0)}
+class Search:
+    """Banks and climbs, each with fresh random templates."""
 
-    def drawn(count: int) -> dict[str, Array]:
-        sample = prior.sample(rng, count)
-        lightest, heaviest = prior.masses.chirp_bounds(sample["mass_ratio"])
-        share = rng.random(count)
-        sample["chirp_mass"] = (share * lightest ** (-5 / 3) + (1 - share) * heaviest ** (-5 / 3)) ** -0.6
-        return {name: sample[name] for name in INTRINSIC} | rest
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self.cube, self._rng = Cube(space), rng
+        self.matched = MatchedFilter(self.cube, rng)
+        self.climber, self._banks = Climber(self.matched), dict[float, Bank]()
+        self._metric, self._loudest, self._budget = Metric(self.matched), 0.0, _BUDGET
 
-    assert data.segment is not None
-    durations, room = model.duration(data.frequencies[0], drawn(1000)), -data.segment[0]
-    check_fits(data, durations.min(), "even the shortest signal in the prior")
-    span = min(durations.max(), 2 * room) - durations.min()
-    count = 1500 + int(_TEMPLATES_PER_SECOND * span)
-    templates = drawn(min(int(count / max(np.mean(durations < 2 * room), 0.01)), _MOST_TEMPLATES))
-    # Signals somewhat too long stay in, so that one of them is found and named rather than missed.
-    return take(templates, model.duration(data.frequencies[0], templates) < 2 * room)
+    def found(self, known: Sequence[Reference] = ()) -> Findings:
+        """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
 
+        The signals ``known`` from an injection or from another hypothesis are followed into this prior as well.
+        """
+        found = [self.along(reference) for reference in known]
+        self._budget = _BUDGET_WHEN_TOLD if known else self._budget
+        bank, templates = None, 0
+        while True:
+            self._loudest = max(self._loudest, *(each.statistic.max(initial=0) ** 0.5 for each in found), 0)
+            wanted = self._needed(bank) if self._loudest else _LEAST_RECOVERED
+            if bank is not None and self._affordable(wanted).recovered <= bank.recovered:
+                break
+            bank = self._affordable(wanted)
+            survey = self._surveyed(bank)
+            found.append(self._climbed_from(survey, bank))
+            templates += bank.size
+        candidates = sum(found[1:], found[0])
+        # A climb can stall below the top, unless a template lies very near it or it is as loud as a known signal.
+        reached = known and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
+        crowded = survey.statistic[min(_KEPT, len(survey)) - 1] > _CROWDED * self._loudest**2
+        if len(candidates) and (crowded or not reached) and bank.size < self._bank(_DISTINGUISHING).size:
+            candidates += self.climber.descended(candidates, self._rng)
+        if bank.recovered >= wanted:
+            return Findings(candidates, survey, templates, -np.inf, -np.inf)
+        blind = bank.threshold(self.matched, _KEPT) / bank.recovered
+        ln_blind_evidence = blind**2 / 2 - log(self._bank(_MOST_RECOVERED).size) - _LEAST_OCCAM
+        return Findings(candidates, survey, templates, blind, ln_blind_evidence)
 
-def check_fits(data: Data, duration: float, what: str) -> None:
-    """Refuse a signal that starts before the segment does."""
-    if data.segment is not None and duration > -data.segment[0]:
-        raise InputError(
-            f"{what} lasts {duration:.3g} s from {data.frequencies[0]:g} Hz, longer than the {-data.segment[0]:.3g} s "
-            "of the segment before the trigger: raise duration or minimum_frequency"
+    def reference(self, candidate: Candidates) -> Reference:
+        """The signal that one candidate stands for."""
+        source, space = self.cube.from_unit(candidate.unit), self.cube.space
+        return Reference(
+            space.model,
+            space.data,
+            {n: np.asarray(x) for n, x in source.items()},
+            candidate.arrivals[self.matched.site_of].tolist(),
         )
 
+    def _bank(self, share: float) -> Bank:
+        if share not in self._banks:
+            self._banks[share] = Bank.recovering(self._metric, share)
+        return self._banks[share]
 
-def _children(parents: Source, prior: Prior, rng: np.random.Generator) -> dict[str, Array]:
-    """Differential evolution, with steps of many sizes."""
-    base, first, second = rng.integers(len(parents["chirp_mass"]), size=(3, _CHILDREN))
-    size = 10 ** rng.uniform(-1.5, 0, _CHILDREN)
-    children = {**parents, **{n: parents[n][base] + size * (parents[n][first] - parents[n][second]) for n in INTRINSIC}}
-    children["mass_ratio"] = np.clip(
-        children["mass_ratio"], max(prior.masses.ratio_bounds[0], 1e-3), prior.masses.ratio_bounds[1]
-    )
-    children["chirp_mass"] = np.clip(children["chirp_mass"], *prior.masses.chirp_bounds(children["mass_ratio"]))
-    return children | {name: np.clip(children[name], *prior.bounds(name)) for name in ("chi_1", "chi_2")}
+    def _needed(self, bank: Bank | None) -> float:
+        """The share of its SNR, to the next twentieth, at which a signal as loud as the loudest stands out."""
+        threshold = (bank or self._bank(_LEAST_RECOVERED)).threshold(self.matched, _KEPT)
+        return float(np.clip(np.ceil(20 * threshold / self._loudest) / 20, 0.05, _MOST_RECOVERED))
+
+    def _affordable(self, wanted: float) -> Bank:
+        share = max(wanted, _LEAST_RECOVERED)
+        # Density beyond what is wanted is taken only while it costs little.
+        while share > 0.07 and self._bank(share).cost > (self._budget if share <= wanted else self._budget / 4):
+            share = round(share - 0.05, 2)
+        bank = self._bank(share)
+        return (
+            bank
+            if bank.cost <= self._budget
+            else Bank(
+                int(bank.size * (self._budget / bank.cost) ** 2) + _KEPT, bank.first_cell, bank.tilt, 1e-3, self._budget
+            )
+        )
+
+    def _surveyed(self, bank: Bank) -> Candidates:
+        unit, volume, statistic, time = bank.filtered(self.matched, self._rng)
+        rows = np.argsort(-statistic)[:_SURVEYED]
+        ln_volume = np.log(volume[rows]) + self.cube.ln_density(self.cube.from_unit(unit[rows]))
+        arrivals = np.repeat(time[rows, None], self.matched.membership.shape[1], axis=1)
+        return Candidates(unit[rows], time[rows], statistic[rows], arrivals, ln_volume)
+
+    def _climbed_from(self, survey: Candidates, bank: Bank) -> Candidates:
+        """Half of the starts are the loudest templates. The rest are spread over the others that show promise."""
+        loudest, count = survey.statistic[0] ** 0.5, _KEPT * (1 + (bank.size > _LARGE_BANK))
+        least = min(_PROMISING * bank.recovered * max(self._loudest, loudest), loudest) ** 2
+        promising = int(np.sum(survey.statistic >= least))
+        spread = np.geomspace(count // 2, max(promising, count), count // 2, endpoint=False).astype(int)
+        rows = np.union1d(np.arange(count // 2), spread)
+        return self.climber.climbed(
+            survey[rows[rows < max(promising, 1)]], self.matched.coarse.frequencies[bank.first_cell]
+        )
+
+    def along(self, reference: Reference) -> Candidates:
+        """The maxima near the places in this prior whose phase is most like that of a known signal."""
+        ridge, matched, space = Ridge(self.cube.space, reference), self.matched, self.cube.space
+        own = self.cube.to_unit(space.at_distance(reference.source, space.extrinsic.distance)[0])
+        unit = np.vstack([own, self.cube.to_unit(ridge.at(ridge.typical(self._rng, _ALONG_RIDGE))[0])])
+        f, still = matched.coarse.frequencies, {**reference.source, "time": np.zeros(())}
+        change = space.model.phase(self.cube.from_unit(unit), f) - space.model.phase(still, f)
+        arrival = np.asarray(reference.arrivals)[np.argmax(np.concatenate(reference.channel_power))]
+        time = arrival - change @ time_lever(reference.power, f) / (2 * pi)
+        return self.climber.climbed(Candidates.starting(unit, np.clip(time, *matched.window)), 0.0)
 
 
-def _coherent(bank: _Filter, template: Source, prior: Prior, rng: np.random.Generator) -> dict[str, Array]:
-    """The best of many sky positions and orientations, each timed to the peak of the loudest channel."""
-    times, (snr,), (sigma,) = bank.series(template, oversampling=16)
-    loudest, peak = np.unravel_index(np.abs(snr).argmax(), snr.shape)
-    drawn = as_source(bank.model, bank.data, prior.sample(rng, 40_000))
-    assert isinstance(bank.data.instrument, Network)
-    geometry = replace(bank.data.instrument, rotating=False).response.geometry(drawn, bank.data.orientation)
-    gains = (np.array(geometry["real"]) + 1j * np.array(geometry["imag"])) * sigma[:, None]
-    mergers = times[peak] - geometry["delay"][loudest]
-    arrivals = [np.interp(mergers + delay, times, row) for delay, row in zip(geometry["delay"], snr, strict=True)]
-    overlap, norm = np.sum(gains * np.conj(arrivals), axis=0), np.sum(np.abs(gains) ** 2, axis=0)
-    best = np.argmax(np.abs(overlap) ** 2 / norm)
-    return take(template, 0) | {
-        **{name: np.asarray(drawn[name][best]) for name in ANGLES},
-        "time": np.asarray(bank.middle + mergers[best]),
-        "phase": np.angle(overlap[best]) / 2,
-        "luminosity_distance": template["luminosity_distance"] * norm[best] / np.abs(overlap[best]),
-    }
+def as_found(model: Model, data: Data, source: Source) -> Reference:
+    """A whole source as a search would report it: its dominant harmonic, at each channel's arrival time."""
+    arrivals = []
+    for each in data.observations:
+        geometry = each.response.geometry(source, each.orientation)
+        delays = each.response(
+            geometry, each.frequencies[-1:], source["time"][None], Complex(1.0, 0.0), Complex(0.0, 0.0)
+        )[1]
+        arrivals += [float(source["time"] + delay[0]) for delay in delays]
+    return Reference(model, data, source, arrivals)

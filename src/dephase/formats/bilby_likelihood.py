@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dephase.data.observation import Data
+from dephase.evidence.preconditions import checked_prior
 from dephase.formats.bilby_priors import bilby_prior_json
 from dephase.formats.extras import import_extra
 from dephase.likelihood.compressed import CompressedLikelihood
@@ -30,7 +31,7 @@ class BilbyLikelihood(bilby.Likelihood):
         self._likelihood = (
             FullLikelihood(model, data) if reference is None else CompressedLikelihood(model, data, reference)
         )
-        self._ln_noise = float(-0.5 * np.sum(data.weights * np.abs(data.strain) ** 2))
+        self._ln_noise = data.ln_noise_evidence
 
     def log_likelihood_ratio(self, parameters: Mapping[str, float] | None = None) -> float:
         # bilby before 2.7 keeps the parameters on the likelihood instead of passing them.
@@ -45,13 +46,19 @@ class BilbyLikelihood(bilby.Likelihood):
 
 def bilby_priors(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Any:
     """The test's prior, with our defaults and constraints, as a bilby PriorDict."""
-    completed = Prior(prior, model.cosmology).completed(data.instrument.frame, data.epoch, model.deviations)
+    completed = checked_prior(model, data, Prior(prior))
     entries = json.loads(bilby_prior_json(completed), object_hook=bilby.core.utils.decode_bilby_json)
-    return bilby.core.prior.PriorDict(entries, conversion_function=partial(_with_derived, completed.fixed))
+    return bilby.core.prior.PriorDict(entries, conversion_function=partial(_with_derived, completed))
 
 
-def _with_derived(fixed: Mapping[str, float], values: Mapping[str, Any]) -> dict[str, Any]:
+def _with_derived(prior: Prior, values: Mapping[str, Any]) -> dict[str, Any]:
     """What bilby checks its constraints on. It passes only the free parameters."""
-    values = {**fixed, **values}
+    values = {**prior.fixed, **values}
     chirp_mass, mass_ratio = chirp_mass_and_ratio(values)
-    return derived({**values, "chirp_mass": chirp_mass, "mass_ratio": mass_ratio})
+    spins = {
+        f"chi_{body}": values[f"a_{body}"] * np.cos(values[f"tilt_{body}"]) for body in "12" if f"a_{body}" in values
+    }
+    kept = prior.masses.keeps(values)
+    values = derived({**spins, **values, "chirp_mass": chirp_mass, "mass_ratio": mass_ratio})
+    # Masses that a constraint on their ratio cuts, rather than sorts, get ratios that no constraint allows.
+    return values | {name: np.where(kept, values[name], np.inf) for name in ("mass_ratio", "inverse_mass_ratio")}

@@ -1,8 +1,9 @@
-"""Noise curves from text files."""
+"""Noise curves and calibration envelopes from text files."""
 
 from pathlib import Path
 from typing import Literal
 
+from dephase.detectors.calibration import Envelope
 from dephase.detectors.noise import NoiseCurve
 from dephase.errors import InputError
 from dephase.formats.tables import Table, checked_path, read_table
@@ -29,6 +30,12 @@ def read_noise_curve(path: str | Path, kind: Literal["asd", "psd"], column: int 
     frequencies, values = table.values[:, [0, _column_index(path, table, column)]].T
     build = NoiseCurve.from_asd if kind == "asd" else NoiseCurve.from_psd
     return build(frequencies, values, path.name if column is None else f"{path.name}, column {column}")
+
+
+def read_envelope(path: str | Path, corrects: str = "data") -> Envelope:
+    """A calibration envelope as the LVK publishes them. ``corrects`` is "data", as for theirs, or "template"."""
+    path = checked_path(path, _MOST_BYTES)
+    return Envelope.from_table(read_table(path, _MOST_VALUES).values, corrects, path.name)
 
 
 def _column_index(path: Path, table: Table, column: int | str | None) -> int:

@@ -13,12 +13,15 @@ from dephase.cosmology import Cosmology
 from dephase.errors import InputError
 from dephase.formats.bilby_priors import bilby_prior_json
 from dephase.formats.hdf5 import is_hdf5, open_hdf5
-from dephase.formats.storage import FORMAT_VERSION, atomic, jsonable
+from dephase.formats.storage import atomic, jsonable
 from dephase.priors import Prior
 from dephase.results.inference import Inference
 from dephase.results.result import Result, without_samples
 
+#: Version 1 lacks some fields of a Result and of an Inference, and opens with their defaults.
+FORMAT_VERSION = 2
 _OURS = "meta_data/dephase"
+_LOG_PRIOR = "log_prior"
 _LARGEST_POSTERIORS = 2**31  # bytes
 
 
@@ -44,6 +47,7 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
         for number, inference in enumerate(result.hypotheses.values()):
             place = "posterior" if inference is result.test else f"{_OURS}/samples/{number}"
             file.create_group(place, track_order=True).update(inference.samples)
+        file[f"posterior/{_LOG_PRIOR}"] = _bilby_ln_prior(result)
     with atomic(path) as scratch:
         scratch.write_bytes(image.getbuffer())
     return path
@@ -55,9 +59,9 @@ def load_result(path: Path | str) -> Result:
     with open_hdf5(path / "result.hdf5" if path.is_dir() else path) as file:
         if f"{_OURS}/format_version" not in file:
             raise InputError(f"{path} was not written by dephase; read_posterior reads other programs' samples")
-        if (version := file[f"{_OURS}/format_version"][()]) != FORMAT_VERSION:
+        if (version := file[f"{_OURS}/format_version"][()]) not in range(1, FORMAT_VERSION + 1):
             raise InputError(
-                f"{path} has format version {version}, but this dephase reads {FORMAT_VERSION}: upgrade it"
+                f"{path} has format version {version}, but this dephase reads up to {FORMAT_VERSION}: upgrade it"
             )
         try:
             return _read(file, json.loads(file[f"{_OURS}/record"][()]))
@@ -82,11 +86,21 @@ def _read(file: Any, record: dict[str, Any]) -> Result:
     hypotheses = {}
     for entry, group in zip(entries, groups, strict=True):
         key = tuple(entry.pop("deviations"))
-        numbers: dict[str, Any] = {name: np.nan if value is None else value for name, value in entry.items()}
-        hypotheses[key] = Inference(key, samples={name: column[()] for name, column in group.items()}, **numbers)
+        # JSON stores a number that is not finite as null, and so it does an optional field that is absent.
+        lost = [name for name, value in entry.items() if value is None and Inference.__annotations__[name] is float]
+        numbers: dict[str, Any] = entry | dict.fromkeys(lost, np.nan)
+        samples = {name: column[()] for name, column in group.items() if name != _LOG_PRIOR}
+        hypotheses[key] = Inference(key, samples=samples, **numbers)
     prior = Prior(record.pop("prior"), Cosmology(**record.pop("cosmology")))
     record["band"] = tuple(record["band"])
     return with_bounds(Result(hypotheses, prior, **record))
+
+
+def _bilby_ln_prior(result: Result) -> np.ndarray:
+    """ln of the prior of the test's samples as bilby has it, which its reweighting divides out."""
+    samples, prior = result.test.samples, result.prior
+    factors = [distribution.ln_density(samples[name]) for name, distribution in prior.distributions.items()]
+    return np.sum(factors, axis=0) + np.zeros(len(samples["snr"])) - np.log(prior.kept_share)
 
 
 def _bilby_entries(result: Result, label: str) -> dict[str, Any]:
@@ -114,5 +128,8 @@ def _bilby_entries(result: Result, label: str) -> dict[str, Any]:
         # Without meta_data/likelihood, PESummary drops the evidences.
         "meta_data/likelihood/waveform_arguments/waveform_approximant": result.model["model"],
         "meta_data/likelihood/waveform_arguments/minimum_frequency": result.band[0],
+        "meta_data/likelihood/waveform_arguments/reference_frequency": result.model.get(
+            "reference_frequency", result.band[0]
+        ),
         "meta_data/likelihood/waveform_arguments/maximum_frequency": result.band[1],
     }

@@ -1,50 +1,77 @@
-"""Checks a compressed likelihood against the full grid, and moves and adds nodes until the two agree."""
+"""Checks a fast likelihood against the full grid, and adds nodes until the two agree."""
 
 from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from dephase.data.signal import Source
+from dephase.data.observation import Data
 from dephase.errors import ComputationError
-from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
+from dephase.likelihood.panels import Panels
+from dephase.model import Model
+from dephase.waveforms.harmonics import Source
+
+#: The mean error is a known correction, but only up to this share of the sources' distance in ln L from the best
+#: that the data allow: a rule that is further off could have hidden another mode.
+_FORGIVEN = 1e-3
+_MOST_REFINEMENTS = 40
+
+
+class FastLikelihood(Protocol):
+    """A likelihood by relative binning."""
+
+    @property
+    def model(self) -> Model:
+        """The signals."""
+
+    @property
+    def data(self) -> Data:
+        """What they are compared with."""
+
+    @property
+    def panels(self) -> Panels:
+        """The bins."""
+
+    def ln_likelihood(self, source: Source) -> Any:
+        """ln L of a batch of sources."""
+
+    def refined_for(self, sources: Source) -> Self:
+        """A more accurate likelihood for these sources."""
+
+
+Fast = TypeVar("Fast", bound=FastLikelihood)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Full-grid less compressed ln L over some sources."""
+    """Full-grid less fast ln L over some sources."""
 
     offset: float  # the mean, which is a known correction
     offset_error: float
     error: float  # the largest that remains
 
 
-def refined(
-    likelihood: CompressedLikelihood, sources: Source, tolerance: float
-) -> tuple[CompressedLikelihood, Comparison]:
+def refined(likelihood: Fast, sources: Source, tolerance: float, ln_best: float = 0.0) -> tuple[Fast, Comparison]:
     """A likelihood that is within the tolerance at these sources, and how the given one compared.
 
-    The given one itself returns if it passes.
+    The given one itself returns if it passes. A refined one must do twice as well, so that it passes on other sources
+    too. ``ln_best`` is ln L of the signal, if a hypothesis is known to fit worse than that.
     """
-    model, data, reference = likelihood.model, likelihood.data, likelihood.reference
-    overlap, norm = FullLikelihood(model, data).overlaps(sources)
-    full = overlap.real - norm / 2
-    first = latest = _compared(likelihood, sources, full)
-    while latest.error > tolerance:
-        if likelihood.rule.exact:
-            raise ComputationError(f"ln L is not reproducible to {tolerance} nats even on the full grid")
-        # Nodes move without growing in number only once, so that checks on other sources cannot go round in circles.
-        nodes = 3 * likelihood.nodes // 2 if likelihood.placed else likelihood.nodes
-        likelihood = CompressedLikelihood(model, data, reference, nodes, reference.straying(sources))
-        latest = _compared(likelihood, sources, full)
-    return likelihood, first
+    full = FullLikelihood(likelihood.model, likelihood.data).ln_likelihood(sources)
+    allowed = _FORGIVEN * max(ln_best - full.mean(), 0)
 
+    def compared(fast: Fast) -> Comparison:
+        differences = full - fast.ln_likelihood(sources)
+        offset = float(differences.mean())
+        error = np.abs(differences - np.clip(offset, -allowed, allowed)).max()
+        return Comparison(offset, float(differences.std() / np.sqrt(differences.size)), float(error))
 
-def _compared(likelihood: CompressedLikelihood, sources: Source, full: np.ndarray) -> Comparison:
-    overlap, norm = likelihood.overlaps(sources)
-    differences = full - (overlap.real - norm / 2)
-    # The mean is forgiven only up to 1e-3 of the sources' distance in ln L from the reference: a rule that is further
-    # off could have hidden another mode.
-    offset, allowed = float(differences.mean()), 1e-3 * abs(likelihood.reference.ln_likelihood - full.mean())
-    error = np.abs(differences - np.clip(offset, -allowed, allowed)).max()
-    return Comparison(offset, float(differences.std() / np.sqrt(differences.size)), float(error))
+    if (first := compared(likelihood)).error <= tolerance:
+        return likelihood, first
+    for _ in range(_MOST_REFINEMENTS):
+        likelihood = likelihood.refined_for(sources)
+        if compared(likelihood).error <= tolerance / 2:
+            return likelihood, first
+    nodes = len(likelihood.panels.frequencies)
+    raise ComputationError(f"relative binning does not reproduce ln L to {tolerance:.2g} nats even on {nodes:,} nodes")

@@ -58,6 +58,11 @@ class Distribution:
         raise NotImplementedError
 
 
+def spread_of(distribution: Distribution) -> float:
+    """A width from the central 68% of a distribution, scaled to equal a uniform one's standard deviation."""
+    return 0.4245 * float(np.ptp(distribution.quantile(np.array([0.16, 0.84]))))
+
+
 @dataclass(frozen=True, repr=False)
 class Uniform(Distribution):
     """p(x) is constant."""

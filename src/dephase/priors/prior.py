@@ -10,22 +10,28 @@ import numpy as np
 from dephase.cosmology import Cosmology
 from dephase.errors import InputError
 from dephase.parameters import (
+    ALIGNED_SPINS,
     BARYCENTRE,
     DEVIATIONS,
     GEOCENTRE,
     MASS_SCALES,
     MASSES,
     PARAMETERS,
+    PRECESSING_SPINS,
+    TIDES,
     Frame,
     chirp_mass_and_ratio,
     derived,
 )
 from dephase.priors.distributions import Constraint, Cosine, DeltaFunction, Distribution, Sine, Uniform
+from dephase.priors.histogram import Histogram
 from dephase.priors.masses import MassPrior, Range
 from dephase.priors.parsing import as_distribution
 from dephase.spelling import suggestion
 
 SPIN = Uniform(-0.99, 0.99)
+SPIN_MAGNITUDE = Uniform(0, 0.99)
+TIDE = Uniform(0, 5000)
 TIME_HALF_WIDTH = 0.1  # s
 _POSITIVE = (*MASSES, "luminosity_distance", "snr")
 ISOTROPIC: dict[str, Distribution] = {
@@ -36,6 +42,10 @@ ISOTROPIC: dict[str, Distribution] = {
     "dec": Cosine(),
     "ecliptic_longitude": Uniform(-pi, pi),
     "ecliptic_latitude": Cosine(),
+    "tilt_1": Sine(),
+    "tilt_2": Sine(),
+    "phi_12": Uniform(0, 2 * pi),
+    "phi_jl": Uniform(0, 2 * pi),
 }
 
 
@@ -61,20 +71,38 @@ class Prior:
             else:
                 self.distributions[name] = entry
 
-    def completed(self, frame: Frame, epoch: float, deviations: Iterable[str] = ()) -> "Prior":
-        """This prior, checked, with isotropic angles, spins within ±0.99 and time within 0.1 s of the epoch added."""
-        deviations = tuple(deviations)
+    def completed(
+        self,
+        frame: Frame,
+        epoch: float,
+        deviations: Iterable[str] = (),
+        parameters: Iterable[str] = (),
+        waveform: str = "the waveform",
+    ) -> "Prior":
+        """This prior, checked, with the defaults of what it leaves out.
+
+        Those are isotropic angles, a time within 0.1 s of the ``epoch``, aligned spins within ±0.99 and, if the
+        ``waveform`` has them among its further ``parameters``, isotropic spins up to 0.99 and tides up to 5000.
+        ``deviations`` names the model's deviations and the parameters that shape them, which have no default.
+        """
+        deviations, parameters = tuple(deviations), tuple(parameters)
         defaults = {
-            "chi_1": SPIN,
-            "chi_2": SPIN,
+            **self._spin_defaults("a_1" in parameters),
+            **{name: TIDE for name in TIDES if name in parameters},
             **{name: ISOTROPIC[name] for name in ("theta_jn", "psi", "phase", frame.longitude, frame.latitude)},
             frame.time: Uniform(epoch - TIME_HALF_WIDTH, epoch + TIME_HALF_WIDTH),
         }
         # A deviation that the model lacks changes nothing when it is fixed at zero.
-        unused = {name for name in DEVIATIONS if name not in deviations and self.fixed.get(name) == 0}
+        own = (*deviations, *parameters)
+        unused = {
+            n for n, value in self.fixed.items() if (n in DEVIATIONS or n in TIDES) and n not in own and not value
+        }
+        if "phi_jl" not in defaults and "a_1" in parameters:
+            unused |= {"phi_12", "phi_jl"}  # aligned spins have no azimuths
         entries = {name: entry for name, entry in self._entries.items() if name not in unused}
         for name, entry in entries.items():
-            check_name(name, [*MASSES, "chi_eff", "luminosity_distance", *defaults, *deviations], frame, "the prior")
+            known = [*MASSES, "chi_eff", "luminosity_distance", *defaults, *deviations]
+            check_name(name, known, frame, "the prior", waveform)
             _check_role(name, entry)
             check_range(name, entry)
         for name in ("luminosity_distance", *deviations):
@@ -85,6 +113,25 @@ class Prior:
         if not prior.kept_share > 0:
             raise InputError("the prior is empty: its spins cannot meet the constraint on chi_eff")
         return prior
+
+    def _spin_defaults(self, precessing: bool) -> dict[str, Distribution]:
+        """A body's spin is aligned if the waveform has no other, or if the prior gives its chi."""
+        defaults: dict[str, Distribution] = {}
+        for body in "12":
+            size, tilt, aligned = f"a_{body}", f"tilt_{body}", f"chi_{body}"
+            if precessing and aligned not in self._entries:
+                defaults |= {size: SPIN_MAGNITUDE, **{name: ISOTROPIC[name] for name in (tilt, "phi_12", "phi_jl")}}
+            elif precessing and self._entries.keys() & {size, tilt}:
+                raise InputError(f"the prior has {aligned}, which makes that spin aligned: remove {size} and {tilt}")
+            else:
+                defaults[aligned] = SPIN
+        return defaults
+
+    def aligned_spin(self, body: str) -> Distribution:
+        """The distribution of chi_1 or chi_2. If that spin precesses, it is a histogram of a cos(tilt)."""
+        if f"a_{body}" not in self._entries:
+            return self._entries.get(f"chi_{body}", SPIN)
+        return _projected_spin(self._entries[f"a_{body}"], self._entries[f"tilt_{body}"])
 
     def fixing(self, values: Mapping[str, float]) -> "Prior":
         """This prior with some parameters fixed."""
@@ -108,7 +155,7 @@ class Prior:
         """The probability that a draw from the independent distributions meets every constraint."""
         if "chi_eff" not in self.constraints:
             return float(self.masses.weights.sum())
-        spins = (self._entries.get(name, SPIN) for name in ("chi_1", "chi_2"))
+        spins = map(self.aligned_spin, "12")
         return _share_within_effective_spin(self.masses, self.constraints["chi_eff"], *spins)
 
     def ln_density(self, values: Mapping[str, Any]) -> Any:
@@ -128,19 +175,20 @@ class Prior:
         total = self.masses.ln_unnormalised_density(np.asarray(values["chirp_mass"]), q) - log(self.kept_share)
         if "chi_eff" in self.constraints:
             low, high = self.constraints["chi_eff"]
-            chi_eff = derived({**self.fixed, **values})["chi_eff"]
+            chi_eff = derived(_with_aligned_spins({**self.fixed, **values}))["chi_eff"]
             total = np.where((chi_eff >= low) & (chi_eff <= high), total, -np.inf)
         return total
 
     def sample(self, rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
         """n independent draws of every free and fixed parameter, with all mass parameters and chi_eff."""
         drawn = {name: entry for name, entry in self._entries.items() if name not in self.constraints}
-        coupled = {"chi_1": SPIN, "chi_2": SPIN} | {k: d for k, d in drawn.items() if k in (*MASSES, "chi_1", "chi_2")}
+        coupled: dict[str, Distribution] = {f"chi_{body}": SPIN for body in "12" if f"a_{body}" not in drawn}
+        coupled |= {name: d for name, d in drawn.items() if name in (*MASSES, *ALIGNED_SPINS, *PRECESSING_SPINS)}
         batches: list[dict[str, np.ndarray]] = []
         count = 0
         while count < n or not batches:
             size = int(min(1.1 * (n - count) / self.kept_share + 16, 2**20))
-            values = {name: entry.quantile(rng.random(size)) for name, entry in coupled.items()}
+            values = _with_aligned_spins({name: entry.quantile(rng.random(size)) for name, entry in coupled.items()})
             values["chirp_mass"], values["mass_ratio"] = chirp_mass_and_ratio(values)
             keep = np.isfinite(self.ln_constrained_density(values)) & self.masses.keeps(values)
             batches.append({name: column[keep] for name, column in derived(values).items()})
@@ -171,7 +219,17 @@ class Prior:
         return f"Prior({self.describe()})"
 
 
-def check_name(name: str, known: list[str], frame: Frame, where: str) -> None:
+def _with_aligned_spins(values: Mapping[str, Any]) -> dict[str, Any]:
+    precessing = (body for body in "12" if f"a_{body}" in values and f"chi_{body}" not in values)
+    return {**values, **{f"chi_{body}": values[f"a_{body}"] * np.cos(values[f"tilt_{body}"]) for body in precessing}}
+
+
+@lru_cache(maxsize=64)
+def _projected_spin(size: Distribution, tilt: Distribution) -> Distribution:
+    return Histogram.of_product(size, lambda unit: np.cos(tilt.quantile(unit)))
+
+
+def check_name(name: str, known: list[str], frame: Frame, where: str, waveform: str = "the waveform") -> None:
     """Refuse a parameter that is not among the known ones, saying what was probably meant."""
     if name in known:
         return
@@ -181,13 +239,16 @@ def check_name(name: str, known: list[str], frame: Frame, where: str) -> None:
             raise InputError(f"{where} has {name}, but for these detectors the {role} is {vars(frame)[role]}")
     if name in DEVIATIONS:
         raise InputError(f"{where} has {name}, but the model lacks that deviation")
-    if name in ("a_1", "a_2", "tilt_1", "tilt_2", "phi_12", "phi_jl"):
+    if name in PRECESSING_SPINS:
         raise InputError(
-            f"{where} has {name}, but the waveforms have aligned spins only. Replace a_1, a_2, tilt_1, tilt_2, "
-            'phi_12 and phi_jl by chi_1 and chi_2, for example chi_1 = "AlignedSpin(Uniform(0, 0.99))"'
+            f"{where} has {name}, but {waveform} has aligned spins only. Use IMRPhenomXPHM, or replace a_1, a_2, "
+            "tilt_1, "
+            'tilt_2, phi_12 and phi_jl by chi_1 and chi_2, for example chi_1 = "AlignedSpin(Uniform(0, 0.99))"'
         )
-    if name in ("lambda_1", "lambda_2", "lambda_tilde", "delta_lambda_tilde"):
-        raise InputError(f"{where} has {name}, but the waveforms have no tides. Remove it")
+    if name in TIDES:
+        raise InputError(f"{where} has {name}, but {waveform} has no tides. Remove it, or use IMRPhenomXP_NRTidalv3")
+    if name in ("lambda_tilde", "delta_lambda_tilde"):
+        raise InputError(f"{where} has {name}; give the tides of the two bodies, as lambda_1 and lambda_2")
     if name in ("alpha", "A_eff", "A_alpha"):
         raise InputError(
             f"{where} has {name}, but dispersion is sampled as a phase. Replace alpha and A_eff by one term, such as "

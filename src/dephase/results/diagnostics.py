@@ -7,12 +7,14 @@ import numpy as np
 
 from dephase.parameters import DEVIATIONS, PARAMETERS
 from dephase.priors import Prior
+from dephase.priors.prior import SPIN
 from dephase.results.inference import Inference
 from dephase.stats.summary import quantiles
 
 #: A Gaussian is at a tenth of its peak 2.1σ out, where an edge removes under 2% of it.
 _CUTTING_DENSITY = 0.1
 _FEWEST_INNER_SAMPLES = 25
+_SPINS = ("chi_1", "chi_2", "chi_eff", "a_1", "a_2")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Edge:
 
 
 def cutting_edges(samples: Mapping[str, np.ndarray], prior: Prior) -> list[Edge]:
-    """The prior's edges that cut a posterior, apart from physical limits such as equal masses."""
+    """The prior's edges that cut a posterior, apart from physical limits such as equal masses or extremal spins."""
     edges = []
     for name, ends in prior.edges.items():
         if name not in samples or np.ptp(samples[name]) == 0:
@@ -37,7 +39,8 @@ def cutting_edges(samples: Mapping[str, np.ndarray], prior: Prior) -> list[Edge]
         physical = (PARAMETERS[name].minimum, PARAMETERS[name].maximum) if name in PARAMETERS else ()
         for side, end in zip(("lower", "upper"), ends, strict=True):
             density = np.count_nonzero(np.abs(values - end) <= strip) / fullest
-            if density > _CUTTING_DENSITY and end not in physical:
+            extremal = name in _SPINS and abs(end) >= SPIN.maximum
+            if density > _CUTTING_DENSITY and end not in physical and not extremal:
                 edges.append(Edge(name, side, float(end), float(density)))
     return edges
 

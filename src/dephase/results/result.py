@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+#: Below this ln Z against noise, the posterior is mostly the prior.
+_SIGNAL_EVIDENCE = 5.0
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Every hypothesis of a run, and what it was run on. Without free deviations, the test is GR itself."""
@@ -40,6 +44,7 @@ class Result:
     noise_free: bool
     versions: Mapping[str, str]
     study: Mapping[str, Any] | None = None  # every setting, if the run came from a study
+    injected_model: Mapping[str, Any] | None = None  # as ``model``, for the one that made the injection
     #: These two follow from the samples, so they are not stored. ``analysis.bounds.with_bounds`` fills them in.
     theory_bounds: TheoryBounds = TheoryBounds((), 0.9)  # noqa: RUF009 (immutable)
     dispersion_bounds: DispersionBounds = field(default_factory=lambda: DispersionBounds({}, 0.9))
@@ -65,6 +70,11 @@ class Result:
     @property
     def ln_bayes_factor_error(self) -> float:
         return hypot(self.test.ln_evidence_error, self.gr.ln_evidence_error) if self.deviations else 0.0
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether any hypothesis stands out from the noise."""
+        return max(each.ln_evidence for each in self.hypotheses.values()) >= _SIGNAL_EVIDENCE
 
     @property
     def tiger_odds(self) -> tuple[float, float] | None:
@@ -155,6 +165,7 @@ class Result:
             if bounds:
                 values[name] = bounds.to_dict()
         checks = [asdict(check) for check in self.summary().checks]
+        values |= {"injected_model": self.injected_model} if self.injected_model else {}
         return values | {"checks": checks, "injection": self.injection, "seed": self.seed, "versions": self.versions}
 
     def summary(self) -> Summary:

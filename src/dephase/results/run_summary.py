@@ -5,6 +5,7 @@ from math import hypot, log
 from typing import TYPE_CHECKING
 
 from dephase.parameters import PARAMETERS
+from dephase.results.inference import Inference
 from dephase.results.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
 from dephase.results.summary import Check, Summary, Table, plus_minus
 
@@ -15,11 +16,19 @@ if TYPE_CHECKING:
 _STRENGTHS = ((5.0, "very strongly"), (3.0, "strongly"), (1.0, "mildly"))
 _LARGEST_LIKELIHOOD_ERROR = 0.1
 _LARGEST_EVIDENCE_ERROR = 0.3
-#: Below this ln Z against noise, the posterior is mostly the prior.
-_SIGNAL_EVIDENCE = 5.0
-#: Nats of ln L by which GR must miss for its likelihood to have many separate maxima.
-_POOR_FIT = 300.0
+_LARGEST_MISSED_SHARE = 0.02
 _LISTED_HYPOTHESES = 16
+_MAIN = (
+    "chirp_mass",
+    "mass_ratio",
+    "mass_1",
+    "mass_2",
+    "chi_eff",
+    "chi_p",
+    "lambda_tilde",
+    "luminosity_distance",
+    "snr",
+)
 
 
 def verdict(ln_bayes_factor: float, predicted: bool = False) -> str:
@@ -37,7 +46,7 @@ def with_unit(name: str) -> str:
 
 
 def summarise_run(result: "Result") -> Summary:
-    checks = list(_numerical_checks(result))
+    checks = [*_numerical_checks(result), *_edge_checks(result)]  # the gravest first
     tables = [_source_table(result), _evidence_table(result)]
     if result.pca is None:
         evidence = plus_minus(result.gr.ln_evidence, result.gr.ln_evidence_error)
@@ -55,34 +64,43 @@ def summarise_run(result: "Result") -> Summary:
             answer += f" Over all sub-hypotheses, TIGER's odds are ln O = {plus_minus(*result.tiger_odds)}."
         checks += [_savage_dickey_check(result), _prior_width_check(result), *pca_checks(result.pca)]
         tables.insert(0, deviation_table(result.deviation_samples, injection=result.injection))
-    checks += _edge_checks(result)
     if result.fitting_factor:
         fit = "{:.6f} ± {:.1g}".format(*result.fitting_factor)
         checks.append(Check(None, f"By the largest likelihood, GR matches the signal with a fitting factor of {fit}."))
-    if result.injection is None and result.ln_bayes_factor > 1:
-        text = "A glitch, precession or higher harmonics can imitate a deviation; the waveform has none of them."
-        checks.append(Check(False, text))
     bounds = (result.dispersion_bounds, result.theory_bounds)
+    checks.sort(key=lambda check: (False, True, None).index(check.passed))
     return Summary(answer, checks, tables, [each.summary() for each in bounds if each])
 
 
 def _numerical_checks(result: "Result") -> Iterator[Check]:
     inferences = result.hypotheses.values()
-    if (best := max(each.ln_evidence for each in inferences)) < _SIGNAL_EVIDENCE:
+    if not result.has_signal:
+        best = max(each.ln_evidence for each in inferences)
         yield Check(False, f"No signal stands out from the noise (ln Z = {best:.1f}), so this says little about GR.")
-    if (loss := result.test.max_ln_likelihood - result.gr.max_ln_likelihood) > _POOR_FIT:
-        yield Check(None, f"GR fits {loss:,.0f} nats worse. Its ln Z is that of the best maxima that a search found.")
+    if blind := [each.blind_snr for each in inferences if each.blind_snr]:
+        yield Check(
+            False, f"The prior is too large to rule out another signal in it with an SNR below {max(blind):.0f}."
+        )
+    if (error := max(each.ln_evidence_error for each in inferences)) > _LARGEST_EVIDENCE_ERROR:
+        yield Check(False, f"An evidence is uncertain by {error:.2g} nats. Raise effective_samples.")
+    yield _completeness_check(list(inferences))
     error = max(each.compression_error for each in inferences)
     yield Check(
         error <= _LARGEST_LIKELIHOOD_ERROR,
         f"On posterior samples, the fast likelihood is within {error:.1g} of the full frequency grid's ln L.",
     )
-    error = max(each.ln_evidence_error for each in inferences)
-    yield Check(
-        error <= _LARGEST_EVIDENCE_ERROR,
-        f"Each posterior has {min(each.effective_samples for each in inferences):,.0f} or more effective samples, and "
-        f"each ln Z a sampling error of {error:.2g} or less.",
-    )
+
+
+def _completeness_check(inferences: list[Inference]) -> Check:
+    methods, missed = {each.completeness for each in inferences}, max(each.missed_share for each in inferences)
+    if None in methods:
+        return Check(None, "No second search of the prior was made for maxima that the sampler might have missed.")
+    templates = sum(each.templates for each in inferences)
+    look = f"A second search of each prior ({templates:,} templates in all)"
+    look = look if methods == {"search"} else "A second descent from each whole prior"
+    if missed > _LARGEST_MISSED_SHARE:
+        return Check(False, f"{look} found maxima with {missed:.0%} of the evidence that the posterior leaves out.")
+    return Check(True, f"{look} found nothing of weight that the posterior leaves out.")
 
 
 def _savage_dickey_check(result: "Result") -> Check:
@@ -112,7 +130,8 @@ def _edge_checks(result: "Result") -> Iterator[Check]:
         yield Check(True, "No edge of the prior cuts a posterior.")
     for hypothesis, edges in result.edges.items():
         ends: dict[str, list[str]] = {}
-        for edge in edges:
+        # The deviations and the time come first: a cut there changes the answer, or means that the trigger is wrong.
+        for edge in sorted(edges, key=lambda edge: edge.name not in result.deviations and "time" not in edge.name):
             ends.setdefault(edge.name, []).append(f"{edge.value:.12g}")
         if ends:
             listed = "; ".join(f"{name} = {' and '.join(values)}" for name, values in ends.items())
@@ -121,12 +140,13 @@ def _edge_checks(result: "Result") -> Iterator[Check]:
 
 
 def _source_table(result: "Result") -> Table:
-    main = ("chirp_mass", "mass_ratio", "mass_1", "mass_2", "chi_eff", "luminosity_distance", "snr")
-    rows = []
-    for name in main:
+    rows, injection = [], result.injection
+    for name in (name for name in _MAIN if name in result.gr.samples):
         cells = [interval_cells(each.samples[name]) for each in result.main_hypotheses.values()]
         texts = [median if low == high else f"{median} ({low}, {high})" for median, low, high in cells]
-        rows.append([with_unit(name), *texts, *([f"{result.injection[name]:.7g}"] if result.injection else [])])
+        rows.append(
+            [with_unit(name), *texts, *([f"{injection[name]:.7g}" if name in injection else None] if injection else [])]
+        )
     header = ["", "GR", *(["test"] if result.deviations else []), *(["injected"] if result.injection else [])]
     return Table("Source: median and 90% interval (masses in the detector's frame)", header, rows)
 

@@ -1,16 +1,16 @@
-"""Cubature nodes: fixed, evenly spread points that take the place of random numbers."""
+"""Evenly spread points that take the place of random numbers."""
 
 import numpy as np
 
+#: Further coordinates get plain random numbers, since in many dimensions a short lattice is less even than those.
+_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
 
-class Lattice:
-    """Successive points of the Kronecker sequence frac(n √p), with one prime p for each coordinate."""
 
-    def __init__(self) -> None:
-        self._used = 0
+def shifted_lattice(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    """The Kronecker sequence frac(n √p + shift), with one prime p and one random shift for each coordinate.
 
-    def __call__(self, shape: tuple[int, int]) -> np.ndarray:
-        count, dimension = shape
-        primes = [n for n in range(2, 8 * dimension + 2) if all(n % m for m in range(2, n))][:dimension]
-        self._used += count
-        return (0.5 + np.arange(self._used - count + 1, self._used + 1)[:, None] * np.sqrt(primes)) % 1
+    Each point is uniform on its own, so averages stay unbiased, and they scatter less than those of random points.
+    """
+    points, strides = rng.random(shape), np.sqrt(_PRIMES[: shape[1]])
+    points[:, : len(strides)] = (points[0, : len(strides)] + np.arange(shape[0])[:, None] * strides) % 1
+    return points

@@ -24,3 +24,25 @@ def truncated_normal(
         with np.errstate(divide="ignore"):
             ln_slope[cut] = ln_high + np.log(-np.expm1(ln_low - ln_high)) + (x[cut] ** 2 - z * z) / 2
     return np.clip(mean + scale * x, low, high), ln_slope + np.log(scale)
+
+
+def untruncated(
+    x: np.ndarray, mean: np.ndarray, scale: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of ``truncated_normal``: z at a value x within the range, and ln dx/dz."""
+    lower, upper, z = np.broadcast_arrays((low - mean) / scale, (high - mean) / scale, (x - mean) / scale)
+    z, ln_slope = z.copy(), np.zeros(len(z))
+    cut = np.minimum(-lower, upper) < np.sqrt(z * z + _CLEAR)
+    if cut.any():
+        lower, upper, value = lower[cut], upper[cut], z[cut]
+        below, above, whole = _ln_mass(lower, value), _ln_mass(value, upper), _ln_mass(lower, upper)
+        z[cut] = np.where(below < above, 1.0, -1.0) * ndtri_exp((np.minimum(below, above) - whole).clip(max=-0.69))
+        ln_slope[cut] = whole + (value * value - z[cut] ** 2) / 2
+    return z, ln_slope + np.log(scale)
+
+
+def _ln_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """ln of a unit normal's probability between two values, and never quite -inf."""
+    side = np.where(low > 0, -1.0, 1.0)
+    ln_low, ln_high = (log_ndtr(pick(side * low, side * high)) for pick in (np.minimum, np.maximum))
+    return ln_high + np.log(1e-17 - np.expm1(ln_low - ln_high))

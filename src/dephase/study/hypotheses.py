@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from dephase.cosmology import Cosmology
+from dephase.data.injection import source_distributions, source_names
 from dephase.errors import InputError
 from dephase.formats.names import canonical_name
 from dephase.formats.prior_files import read_prior_file, without_idle_parameters
+from dephase.model import Model
 from dephase.parameters import DEVIATIONS, MASSES, Frame, chirp_mass_and_ratio
 from dephase.priors import Constraint, DeltaFunction, Distribution, as_distribution
-from dephase.priors.prior import check_name, check_range
+from dephase.priors.prior import check_name
 from dephase.spelling import suggestion
 
 Entries = dict[str, Distribution]
@@ -24,26 +26,28 @@ def _parsed(section: str, table: Mapping[str, Any], cosmology: Cosmology) -> Ent
     return {name: as_distribution(f"{section}.{name}", value, cosmology) for name, value in table.items()}
 
 
-def source_entries(table: Mapping[str, Any], frame: Frame, cosmology: Cosmology) -> Entries:
-    """The checked [injection]."""
-    entries = _parsed("injection", table, cosmology)
-    known = [*MASSES, "chi_1", "chi_2", "luminosity_distance", "snr", "theta_jn", "psi", "phase"]
+def source_entries(table: Mapping[str, Any], cosmology: Cosmology) -> Entries:
+    """The [injection], without its model. ``data.injection`` checks its names against that model."""
+    entries = _parsed("injection", {name: value for name, value in table.items() if name != "model"}, cosmology)
     for name, entry in entries.items():
-        check_name(name, [*known, *vars(frame).values(), *DEVIATIONS], frame, "[injection]")
         if isinstance(entry, Constraint):
             raise InputError(f"injection.{name} cannot be a Constraint; give a number or a distribution")
-        check_range(name, entry)
-    if entries:
-        masses = {name: float(entry.quantile(0.5)) for name, entry in entries.items() if name in MASSES}
-        if len(masses) > 2:
-            raise InputError(f"[injection] has {', '.join(masses)}, but two fix the masses")
-        try:
-            chirp_mass_and_ratio(masses)
-        except InputError as error:
-            raise InputError(f"[injection] needs both masses: {error}") from None
-        if ("snr" in entries) == ("luminosity_distance" in entries):
-            raise InputError("[injection] needs exactly one of snr and luminosity_distance")
+    if entries and len(masses := [name for name in entries if name in MASSES]) > 2:
+        raise InputError(f"[injection] has {', '.join(masses)}, but two fix the masses")
     return entries
+
+
+def check_source(entries: Entries, model: Model, frame: Frame) -> None:
+    """Refuse an [injection] that this model cannot make."""
+    for name in entries:
+        check_name(name, source_names(model, frame), frame, "[injection]", model.name)
+    try:
+        chirp_mass_and_ratio({name: float(entry.quantile(0.5)) for name, entry in entries.items() if name in MASSES})
+    except InputError as error:
+        raise InputError(f"[injection] needs both masses: {error}") from None
+    if ("snr" in entries) == ("luminosity_distance" in entries):
+        raise InputError("[injection] needs exactly one of snr and luminosity_distance")
+    source_distributions(model, entries, frame, None)
 
 
 def prior_entries(

@@ -12,11 +12,23 @@ from dephase.errors import InputError
 _RIVALS = ({"snr", "luminosity_distance"}, {"sensitivity", "asd", "psd"})
 
 
+class Key(str):
+    """A key in lower case that remembers how it was ``written``, since users name their own detectors."""
+
+    written: str
+
+    @classmethod
+    def of(cls, text: str) -> "Key":
+        key = cls(text.strip().lower())
+        key.written = getattr(text, "written", text.strip())
+        return key
+
+
 def lowered(table: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with every key in lower case and NumPy numbers as Python's."""
     copy: dict[str, Any] = {}
     for key, value in table.items():
-        if (name := key.strip().lower()) in copy:
+        if (name := Key.of(key)) in copy:
             raise InputError(f"{key} is given twice, in different letter case")
         copy[name] = _plain(value)
     return copy
@@ -43,7 +55,7 @@ def replaced(document: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str
     """A copy of a document with values set at dotted keys. None removes a key."""
     document = deepcopy(dict(document))
     for key, value in lowered(values).items():
-        *sections, name = key.split(".")
+        *sections, name = map(Key.of, key.written.split("."))  # type: ignore[attr-defined]
         table = document
         for section in sections:
             table = table.setdefault(section, {})

@@ -4,29 +4,29 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dephase.cosmology import Cosmology
-from dephase.data.conditioning import Segment, StrainSeries, check_band, condition
+from dephase.data.conditioning import Segment, StrainSeries, condition
 from dephase.data.injection import inject
 from dephase.data.observation import Data
-from dephase.detectors.ground import network
-from dephase.detectors.noise import NoiseCurve, design_curve
-from dephase.detectors.response import Instrument
-from dephase.detectors.space import LISA, Taiji
+from dephase.detectors.network import Instrument
 from dephase.errors import InputError
 from dephase.formats.events import check_event_name, check_trigger, event_time, fetch_strain, is_dated
-from dephase.formats.noise_curves import read_noise_curve
 from dephase.formats.strain import read_strain
-from dephase.model import Model, named_model
+from dephase.model import NATIVE, Model, named_model
 from dephase.parameters import BARYCENTRE, DEVIATIONS, GEOCENTRE, MASSES
 from dephase.priors import DeltaFunction, Prior
 from dephase.stats.odds import subhypotheses
-from dephase.study.hypotheses import path_in, prior_entries, source_entries
+from dephase.study.detector_schema import SPACE
+from dephase.study.detectors import Detectors
+from dephase.study.hypotheses import check_source, path_in, prior_entries, source_entries
 from dephase.study.overrides import lowered, replaced
-from dephase.study.schema import SPACE, Document, validated
+from dephase.study.schema import Document
+from dephase.study.section import validated
 
-_ESTIMATE = "estimate"  # the sensitivity of a detector whose noise is estimated from its strain
-_DEFAULT_SENSITIVITY = "O4"
 _ONLY_FOR_STRAIN = ("start_time", "window_roll_off", "check_noise")
+_TRIGGER_STREAM = 3  # of an injection's random numbers
 
 
 class Study:
@@ -42,10 +42,10 @@ class Study:
         self.seed, self.label = spec.seed, spec.label or name
         self.sampler, self.campaign, self.forecast = spec.sampler, spec.campaign, spec.forecast
         self.cosmology = Cosmology(spec.cosmology.hubble_constant, spec.cosmology.matter_density)
-        self.frame = BARYCENTRE if spec.detectors.keys() & SPACE else GEOCENTRE
+        self.frame = BARYCENTRE if spec.detectors.keys() <= set(SPACE) else GEOCENTRE
         #: Whether the data are recorded strain rather than a simulation.
         self.observed = spec.data.event is not None or any(getattr(d, "strain", None) for d in spec.detectors.values())
-        self._source = source_entries(spec.injection, self.frame, self.cosmology)
+        self._source = source_entries(spec.injection, self.cosmology)
         self._check_kind_of_data()
 
         general_relativity, tested = prior_entries(spec.prior, spec.test, folder, self.cosmology)
@@ -53,18 +53,32 @@ class Study:
         self.tested = tuple(tested)
         if spec.sampler.subhypotheses or ("campaign" in self._document and spec.campaign.subhypotheses):
             subhypotheses(self.tested)  # refuses too many
-        hidden = {name: 0.0 for name in self._source if name in DEVIATIONS and name not in tested}
+        # Another model's deviations are its own affair. This model's are held at zero unless they are tested.
+        hidden = {n: 0.0 for n in self._source if n in DEVIATIONS and n not in tested and "model" not in spec.injection}
         prior = Prior(general_relativity | tested | {n: general_relativity.get(n, 0.0) for n in hidden}, self.cosmology)
         self._deviations = tuple(name for name in (*prior.distributions, *prior.fixed) if name in DEVIATIONS)
-        self.model()
-        self._curves = {name: curve for name in spec.detectors if (curve := self._noise_curve(name))}
-        prior.completed(self.frame, 0.0, self._deviations)  # before the epoch, which may need a connection
+        model = self.model()
+        if self._source:
+            check_source(self._source, self.injected_model(), self.frame)
+        self._detectors = Detectors(spec.detectors, spec.data, folder, self.observed)
+        own = (model.deviations, model.waveform.parameters, model.name)
+        prior.completed(self.frame, 0.0, *own)  # before the epoch, which may need a connection
         #: The time to which phases and the default time prior refer, s.
         self.epoch = self._epoch(prior)
-        self._prior = prior.completed(self.frame, self.epoch, self._deviations)
+        self._prior = prior.completed(self.frame, self.epoch, *own)
         self._segment = self._checked_segment() if self.observed else None
         if not self.observed:
             self.instrument()
+
+    @property
+    def is_injected(self) -> bool:
+        """Whether the signal is simulated, in any noise."""
+        return bool(self._source) or self.campaign.from_prior
+
+    @property
+    def moves_along_strain(self) -> bool:
+        """Whether each injection into recorded strain takes a segment of its own, around its drawn time."""
+        return self.observed and self._spec.data.trigger_time is None and self._spec.data.event is None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -74,21 +88,25 @@ class Study:
         data = settings["data"] | {"trigger_time": self.epoch} | (vars(self._segment) if self._segment else {})
         settings["data"] = {key: value for key, value in data.items() if key not in unused and value is not None}
         for name, table in settings["detectors"].items():
-            if name in self._curves and (digest := self._curves[name].describe().get("sha256")):
-                table["sha256"] = digest
-            elif name not in SPACE:
-                table["sensitivity"] = self._curves[name].name if name in self._curves else _ESTIMATE
+            table |= self._detectors.noise_settings(name)
+        settings["waveform"] |= {key: value for key, value in self.model().waveform.describe().items() if value}
+        other = {"model": self.injected_model().name} if "model" in self._spec.injection else {}
         prior = self._prior.describe()
         return settings | {
-            "injection": Prior(self._source, self.cosmology).describe(),
+            "injection": other | Prior(self._source, self.cosmology).describe(),
             "prior": {name: entry for name, entry in prior.items() if name not in self.tested},
             "test": {name: prior[name] for name in self.tested},
         }
 
     def model(self) -> Model:
         """The waveform with every deviation that is tested, injected or fixed away from zero."""
-        waveform = self._spec.waveform
-        return named_model(waveform.model, self._deviations, dchi_scales=waveform.dchi_scales, cosmology=self.cosmology)
+        return self._named(self._spec.waveform.model, self._deviations)
+
+    def injected_model(self) -> Model:
+        """The model that makes the injection, which is ``model()`` unless injection.model names another."""
+        if "model" not in self._spec.injection:
+            return self.model()
+        return self._named(str(self._spec.injection["model"]), tuple(n for n in self._source if n in DEVIATIONS))
 
     def prior(self) -> Prior:
         """The complete prior of the test. Fixing the tested deviations at zero gives that of GR."""
@@ -96,34 +114,41 @@ class Study:
 
     def instrument(self) -> Instrument:
         """The detectors with their noise."""
-        name, first = next(iter(self._spec.detectors.items()))
-        if name in SPACE:
-            mission = LISA if name == "LISA" else Taiji
-            return mission(
-                years=first.years, foreground=first.foreground, constellation_phase=first.constellation_phase
-            )
-        if self._curves.keys() != self._spec.detectors.keys():
-            return self.data().instrument
-        return network(*self._curves, sensitivity=dict(self._curves))
+        return self.data().instrument if self.observed else self._detectors.instrument()
 
     def data(self, seed: int | tuple[int, ...] | None = None, source: Mapping[str, Any] | None = None) -> Data:
-        """The conditioned strain, or the injection. ``seed`` and the values in ``source`` replace the study's."""
-        wanted = self._spec.data
+        """The conditioned strain or the simulated data, with any injection.
+
+        ``seed`` and the values in ``source`` replace the study's.
+        """
+        wanted, detectors, seed = self._spec.data, self._detectors, self.seed if seed is None else seed
         if self._segment:
-            if source:
-                raise InputError("this study analyses recorded strain, so nothing can be injected")
-            return condition(self._strain(self._segment), self._curves, self._segment, wanted.check_noise)
-        return inject(
-            self.model(),
-            self._source_with(source or {}),
-            self.instrument(),
-            noise=wanted.noise,
-            seed=self.seed if seed is None else seed,
-            minimum_frequency=wanted.minimum_frequency,
-            maximum_frequency=wanted.maximum_frequency,
-            duration=wanted.duration,
-            trigger_time=self.epoch,
-        )
+            strain = self._strain(self._segment)
+            data = condition(
+                strain, detectors.curves, self._segment, wanted.check_noise, detectors.bands, detectors.sites
+            )
+            if source or self._source:
+                data = inject(self.injected_model(), self._source_with(source or {}), data, seed=seed)
+        else:
+            data = inject(
+                self.injected_model(),
+                self._source_with(source or {}),
+                self.instrument(),
+                noise=wanted.noise,
+                seed=seed,
+                minimum_frequency=wanted.minimum_frequency,
+                maximum_frequency=wanted.maximum_frequency,
+                duration=wanted.duration,
+                trigger_time=self.epoch,
+            )
+        return data.with_calibration(detectors.envelopes)
+
+    def at_drawn_time(self, seed: tuple[int, ...]) -> "Study":
+        """The study of one injection of a campaign: if it ``moves_along_strain``, triggered at its drawn time."""
+        if not self.moves_along_strain:
+            return self
+        time = float(self._source[self.frame.time].quantile(np.random.default_rng((*seed, _TRIGGER_STREAM)).random()))
+        return self.with_values({"data.trigger_time": time, f"injection.{self.frame.time}": time})
 
     def with_values(self, values: Mapping[str, Any]) -> "Study":
         """The study with some values replaced, as in ``{"injection.dchi_3": 0.1}``. None removes a key."""
@@ -131,6 +156,14 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study({self.label!r}: {', '.join(self.tested)} in {', '.join(self._spec.detectors)})"
+
+    def _named(self, name: str, deviations: tuple[str, ...]) -> Model:
+        waveform = self._spec.waveform
+        settings = waveform.model_dump(include={"reference_frequency", "options"}, exclude_none=True)
+        names = {waveform.model.strip().lower(), str(self._spec.injection.get("model", waveform.model)).strip().lower()}
+        if "options" in settings and names <= set(map(str.lower, NATIVE)):
+            raise InputError(f"waveform.options are flags of LALSimulation, but dephase computes {name} itself")
+        return named_model(name, deviations, waveform.dchi_scales, self.cosmology, **settings)
 
     def _strain(self, segment: Segment) -> dict[str, StrainSeries]:
         """Each detector's file, or else its open data. A study with files and a dated name needs no connection."""
@@ -165,11 +198,11 @@ class Study:
             if not spec.injection and not spec.campaign.from_prior:
                 raise InputError("there are no data: add an [injection], a strain file for each detector or data.event")
             return
-        if spec.injection or "noise" in given:
-            raise InputError("recorded strain has its own signal and noise: remove [injection] and data.noise")
+        if "noise" in given:
+            raise InputError("recorded strain has its own noise: remove data.noise")
         if spec.data.event is not None:
             check_event_name(spec.data.event, spec.data.trigger_time)
-        elif spec.data.trigger_time is None:
+        elif spec.data.trigger_time is None and self.frame.time not in self._source:
             raise InputError("recorded strain needs data.trigger_time, the GPS time of the merger")
         for name, table in spec.detectors.items():
             if name in (*SPACE, "ET"):
@@ -178,23 +211,6 @@ class Study:
                 raise InputError(f"detectors.{name} needs a strain file, like the other detectors")
             if table.strain and not (path := path_in(self._folder, table.strain)).is_file():
                 raise InputError(f"detectors.{name}.strain: there is no file {path}")
-
-    def _noise_curve(self, name: str) -> NoiseCurve | None:
-        """A ground detector's curve, unless it is to be estimated from the strain."""
-        table, data = self._spec.detectors[name], self._spec.data
-        if name in SPACE:
-            if name != "LISA" and table.sensitivity != "design":
-                raise InputError(f'{table.sensitivity} is a sensitivity of LISA; {name} has only "design"')
-            return None
-        sensitivity = table.sensitivity or (_ESTIMATE if self.observed else _DEFAULT_SENSITIVITY)
-        if file := table.asd or table.psd:
-            curve = read_noise_curve(path_in(self._folder, file), "asd" if table.asd else "psd", table.column)
-        elif self.observed and sensitivity.lower() == _ESTIMATE:
-            return None
-        else:
-            curve = design_curve(sensitivity, name)
-        check_band(name, curve, data.minimum_frequency, data.maximum_frequency)
-        return curve
 
     def _epoch(self, prior: Prior) -> float:
         data, time = self._spec.data, self.frame.time

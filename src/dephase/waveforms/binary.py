@@ -72,6 +72,15 @@ class Binary:
                 orders[6] += moment * moment * squared + eta * product * (32675 / 112 + 5575 / 18 * eta) / 2
         return {**{(n, False): value for n, value in orders.items()}, (5, True): 3 * orders[5]}
 
+    def tidal_orders(self, source: Mapping[str, Array]) -> Orders:
+        """The 5PN and 6PN terms of bodies with deformabilities lambda_1 and lambda_2 (Vines et al. 2011)."""
+        orders = {(10, False): 0.0, (12, False): 0.0}
+        for share, name in zip(self.shares, ("lambda_1", "lambda_2"), strict=True):
+            size = source[name] * share**4
+            orders[10, False] += size * (264 * share - 288)
+            orders[12, False] += size * polynomial(share, [-15895 / 28, 4595 / 28, 5715 / 14, -325 / 7])
+        return orders
+
     def phase_series(self, orders: Orders) -> Series:
         """3/(128η) v⁻⁵ Σ (φₙ + φₙₗ ln v) vⁿ as a series in Mf, where v = (πMf)^⅓."""
         leading = 3 / (128 * self.eta)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import pi
 from typing import Any, ClassVar
 
-from dephase.arrays import Array, arctan, namespace, polynomial
+from dephase.arrays import Array, arctan, namespace, piecewise, polynomial
+from dephase.parameters import PHENOM_D
 from dephase.waveforms.binary import Binary
 from dephase.waveforms.phenom_fits import fitted_coefficients, ringdown
 from dephase.waveforms.series import Series, added, derivative, line, on_grid, rescaled, value_and_slope
@@ -20,15 +21,20 @@ class InspiralMergerRingdown:
     """The shape of IMRPhenomD: three regions, joined with continuous value and slope after any deviation."""
 
     name: ClassVar = "IMRPhenomD"
+    #: The deviations that change its own fitted coefficients.
+    coefficients: ClassVar = PHENOM_D
     has_merger: ClassVar = True
     third_order_spin_spin: ClassVar = False
     #: Mf at which a band ends by default, clear of the cut-off.
     last_frequency: ClassVar = 0.19
 
-    def phase_terms(self, binary: Binary, inspiral: Series, changes: Mapping[str, Array], overall: Series) -> Any:
+    def phase_terms(self, binary: Binary, inspiral: Series, changes: Mapping[str, Array]) -> Any:
         """Three series in f, their joins in Hz, and the arctangent of the ringdown."""
         fits, frequency, damping, peak = _calibration(binary)
-        fits = {**fits, **{name[1:]: fits[name[1:]] * (1 + change) for name, change in changes.items()}}
+        fits = {
+            **fits,
+            **{name[1:]: fits[name[1:]] * (1 + change) for name, change in changes.items() if name in PHENOM_D},
+        }
         eta, mass = binary.eta, binary.total_mass
         xp = namespace(peak)
         early = added(inspiral, {((n + 2) / 3, 0): fits[f"sigma_{n}"] * (3 / (n + 2)) / eta for n in (1, 2, 3, 4)})
@@ -52,19 +58,20 @@ class InspiralMergerRingdown:
         anchor = line(-value, -slope, peak)
         return {
             "regions": [rescaled(added(region, anchor), mass) for region in (early, middle, late)],
-            "overall": overall,
             "joins": (PHASE_JOIN / mass, join / mass),
             "step": (step[0], step[1] / mass, step[2] / mass),
         }
 
     def phase(self, terms: Any, f: Array, slope: bool = False) -> Array:
         """Ψ, or dΨ/df, with shape (..., n)."""
-        series = (*terms["regions"], terms["overall"])
-        early, middle, late, overall = (on_grid(derivative(s) if slope else s, f) for s in series)
-        xp = namespace(early)
-        late = late + _step([term[..., None] for term in terms["step"]], f, slope)
-        first, second = (join[..., None] for join in terms["joins"])
-        return xp.where(f < first, early, xp.where(f < second, middle, late)) + overall
+        early, middle, late = (derivative(series) if slope else series for series in terms["regions"])
+        step = [term[..., None] for term in terms["step"]]
+        regions = (
+            lambda x: on_grid(early, x),
+            lambda x: on_grid(middle, x),
+            lambda x: on_grid(late, x) + _step(step, x, slope),
+        )
+        return piecewise(f, terms["joins"], regions)
 
     def amplitude_terms(self, binary: Binary) -> Any:
         """The inspiral's series, the quartic that bridges to the peak and the damped Lorentzian, all in f."""
@@ -89,11 +96,15 @@ class InspiralMergerRingdown:
 
     def relative_amplitude(self, terms: Any, f: Array) -> Array:
         """The amplitude over the Newtonian one, with shape (..., n)."""
-        start, peak, end, per_span = (join[..., None] for join in terms["joins"])
-        xp = namespace(start, f)
-        bridge = polynomial((f - start) * per_span, [term[..., None] for term in terms["bridge"]])
-        late = _lorentzian([term[..., None] for term in terms["late"]], f)
-        return xp.where(f < start, on_grid(terms["early"], f), xp.where(f < peak, bridge, xp.where(f < end, late, 0)))
+        *joins, per_span = terms["joins"]
+        bridge, late = ([term[..., None] for term in terms[name]] for name in ("bridge", "late"))
+        regions = (
+            lambda x: on_grid(terms["early"], x),
+            lambda x: polynomial((x - joins[0][..., None]) * per_span[..., None], bridge),
+            lambda x: _lorentzian(late, x),
+            lambda x: 0.0,
+        )
+        return piecewise(f, joins, regions)
 
 
 def _calibration(binary: Binary) -> tuple[dict[str, Array], Array, Array, Array]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from dephase.arrays import Array, namespace, polynomial
 from dephase.waveforms.binary import Binary
+from dephase.waveforms.remnant import aligned_remnant
 
 # Each row multiplies 1, η, then ξ, ξ² and ξ³ times (1, η, η²), where ξ = χ_PN - 1.
 # fmt: off
@@ -136,23 +137,6 @@ def fitted_coefficients(binary: Binary) -> dict[str, Array]:
 
 def ringdown(binary: Binary) -> tuple[Array, Array]:
     """M f_RD and M f_damp of the remnant, where M is the binary's total mass."""
-    eta = binary.eta
-    squares = [share * share for share in binary.shares]
-    spin = squares[0] * binary.spins[0] + squares[1] * binary.spins[1]
-    xp = namespace(spin)
-    by_power_of_spin = [
-        polynomial(eta, [12**0.5, -4.399247300629289, 9.397292189321194, -13.180949901606242]),
-        -0.0850917821418767 - 5.837029316602263 * eta,
-        0.1014665242971878 - 2.0967746996832157 * eta,
-        -1.3546806617824356 + 4.108962025369336 * eta,
-        -0.8676969352555539 + 2.064046835273906 * eta,
-    ]
-    final_spin = xp.minimum(spin + eta * polynomial(spin, by_power_of_spin), 0.999)
-    mean_spin = spin / (squares[0] + squares[1])
-    radiated = (
-        polynomial(eta, [0, 0.055974469826360077, 0.5809510763115132, -0.9606726679372312, 3.352411249771192])
-        * (1 + polynomial(eta, [-0.0030302335878845507, -2.0066110851351073, 7.7050567802399215]) * mean_spin)
-        / (1 + polynomial(eta, [-0.6714403054720589, -1.4756929437702908, 7.304676214885011]) * mean_spin)
-    )
-    frequency, damping = (polynomial(xp.sqrt(2 - 2 * final_spin) - 1, fit) for fit in _QUASI_NORMAL)
+    final_spin, radiated = aligned_remnant(binary)
+    frequency, damping = (polynomial((2 - 2 * final_spin) ** 0.5 - 1, fit) for fit in _QUASI_NORMAL)
     return frequency / (1 - radiated), damping / (1 - radiated)

@@ -15,14 +15,15 @@ class Inspiral:
     """The shape of TaylorF2. It has no end of its own: the analysed band sets one."""
 
     name: ClassVar = "TaylorF2"
+    coefficients: ClassVar = ()
     has_merger: ClassVar = False
     third_order_spin_spin: ClassVar = True
     #: Mf at which a band ends by default, the innermost stable circular orbit.
     last_frequency: ClassVar = 6**-1.5 / pi
 
-    def phase_terms(self, binary: Binary, inspiral: Series, changes: Mapping[str, Array], overall: Series) -> Any:
+    def phase_terms(self, binary: Binary, inspiral: Series, changes: Mapping[str, Array]) -> Any:
         """One series in f."""
-        return added(rescaled(inspiral, binary.total_mass), overall, {(0.0, 0): -pi / 4})
+        return added(rescaled(inspiral, binary.total_mass), {(0.0, 0): -pi / 4})
 
     def amplitude_terms(self, binary: Binary) -> Any:
         """Nothing: the amplitude is Newtonian."""

@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from dephase.arrays import Array
-from dephase.coordinates.ridge import spread_of
-from dephase.data.signal import ANGLES, EXTRINSIC, Source, public_name
+from dephase.data.signal import ANGLES, EXTRINSIC, public_name
 from dephase.likelihood.derivatives import Whitened
 from dephase.priors import Prior
+from dephase.priors.distributions import spread_of
+from dephase.waveforms.harmonics import Source
 
 #: A singular value below this, with unit columns, is rounding error: a condition number of 1e24.
 _DEGENERATE = 1e-12
@@ -26,7 +27,8 @@ def free_spreads(prior: Prior, whitened: Whitened) -> dict[str, float]:
         spreads["chirp_mass"] = float(np.max(highs) - np.min(lows)) / 12**0.5
     if prior.masses.ratio_is_free:
         spreads["mass_ratio"] = float(np.ptp(prior.masses.ratio_bounds)) / 12**0.5
-    for name in ("chi_1", "chi_2", *whitened.model.deviations, *EXTRINSIC):
+    model = whitened.model
+    for name in ("chi_1", "chi_2", *model.waveform.parameters, *model.deviations, *model.shape_names, *EXTRINSIC):
         if distribution := prior.distributions.get(public_name(name, whitened.data)):
             spreads[name] = spread_of(distribution)
     return spreads
@@ -45,7 +47,10 @@ class Fisher:
         """The matrix at a source."""
         spreads = free_spreads(prior, whitened)
         names = list(dict.fromkeys(["chirp_mass", *spreads]))
-        derivatives = whitened.derivatives(source, names)
+        # An injection with aligned spins has no magnitudes and tilts of its own.
+        spins = {f"{kind}_{b}": f(source[f"chi_{b}"]) for b in "12" for kind, f in (("a", np.abs), ("tilt", np.angle))}
+        defaults = {name: spins.get(name, np.zeros(())) for name in names}
+        derivatives = whitened.derivatives({**defaults, **source}, names)
         if prior.masses.ratio_is_free and not prior.masses.scale_is_free:
             # With one mass fixed, the chirp mass follows the ratio.
             ends = prior.masses.chirp_bounds(source["mass_ratio"] * np.array([1 - 1e-6, 1]))[0]
@@ -54,15 +59,16 @@ class Fisher:
         return cls(list(spreads), widths, derivatives[:, len(names) - len(spreads) :] * widths)
 
     @cached_property
-    def _triangle(self) -> Array:
+    def triangle(self) -> Array:
+        """R of J = QR, which has the same Γ and only as many rows as there are parameters."""
         return np.linalg.qr(self.derivatives, mode="r")
 
     @cached_property
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
         """F with covariance F Fᵀ over the directions that the data fix, and the projector onto those they do not."""
-        norms = np.linalg.norm(self._triangle, axis=0)
+        norms = np.linalg.norm(self.triangle, axis=0)
         norms = np.where(norms > 1e-10, norms, np.inf)
-        _, singular, rows = np.linalg.svd(self._triangle / norms)
+        _, singular, rows = np.linalg.svd(self.triangle / norms)
         fixed = singular > _DEGENERATE * singular[0]
         return (self.spreads / norms)[:, None] * rows[fixed].T / singular[fixed], rows[~fixed].T @ rows[~fixed]
 
@@ -99,7 +105,7 @@ class Fisher:
         return -float(np.log(np.abs(np.diag(triangle)[len(self.names) - len(angles) :])).sum())
 
     def _with_prior(self, order: list[str], flat: tuple[str, ...] = ()) -> Array:
-        columns = self._triangle[:, [self.names.index(name) for name in order]]
+        columns = self.triangle[:, [self.names.index(name) for name in order]]
         # The phase is periodic: its range puts no limit on how far it can turn to make up for other parameters.
         priors = np.diag([1e-4 if name in ("phase", *flat) else 1.0 for name in order])
         return np.linalg.qr(np.vstack([columns, priors]), mode="r")

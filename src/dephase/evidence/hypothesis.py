@@ -1,0 +1,136 @@
+"""The evidence of one hypothesis: search, integrate, look for what was missed, and take that in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dephase.coordinates.space import Space
+from dephase.data.observation import Data
+from dephase.data.signal import ANGLES, take, with_response_needed
+from dephase.errors import ComputationError
+from dephase.evidence.completeness import Explorer, PeakExplorer, RidgeExplorer
+from dephase.evidence.draws import Workers
+from dephase.evidence.exploration import Exploration
+from dephase.evidence.integration import Estimate, integrated
+from dephase.evidence.search import Findings, Search, as_found
+from dephase.likelihood.full import FullLikelihood
+from dephase.likelihood.reference import Reference
+from dephase.model import Model
+from dephase.priors import Prior
+from dephase.waveforms.harmonics import Source
+
+#: Above this SNR the series of overlaps run out of single precision, and the sky is sampled, not summed over.
+_LOUDEST_SUMMED = 200.0
+_MOST_LOOKS = 4
+#: A known source serves as a reference unless its overlap falls short of its SNR² by this many times its SNR.
+_MISFIT = 5.0
+#: A signal that a sparse bank could have missed matters unless its evidence is this many nats below that found.
+_BLIND_MARGIN = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """An estimate, the space that it is of, and how complete it is known to be."""
+
+    space: Space
+    estimate: Estimate
+    completeness: str | None
+    templates: int
+    missed_share: float
+    blind_snr: float | None
+
+
+def solved(
+    model: Model, data: Data, prior: Prior, known: Sequence[Source], goal: float, workers: Workers, checks: bool = True
+) -> Solution:
+    """Integrate to ``goal`` effective samples. ``known`` holds whole sources that fit the data, in this prior or not.
+
+    With ``checks``, the prior is then looked through afresh until that finds nothing new.
+    """
+    space, explorer, ln_best = explored(model, data, prior, known, goal, workers)
+    first = explorer.findings
+    estimate = integrated(Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best)
+    for looks in range(1, _MOST_LOOKS + 1 if checks else 0):
+        if (parts := explorer.look_again(estimate)) is None:
+            break
+        if looks == _MOST_LOOKS and explorer.missing > 0.1:
+            raise ComputationError(
+                f"each of {_MOST_LOOKS} fresh looks at the prior found maxima that the others had missed: narrow it"
+            )
+        estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best)
+    blind = first is not None and first.ln_blind_evidence > estimate.ln_value - _BLIND_MARGIN
+    if first is not None and blind and not known:
+        raise ComputationError(
+            f"the prior is too large to search for a signal below an SNR of {first.blind_snr:.0f}, and no louder one "
+            "was found: narrow the ranges of the chirp mass and of the deviations, or raise minimum_frequency"
+        )
+    method = "search" if isinstance(explorer, PeakExplorer) else "annealing"
+    templates = sum(each.templates for each in {first, explorer.findings} if each)
+    return Solution(
+        space,
+        estimate,
+        method if checks else None,
+        templates,
+        explorer.missing,
+        first.blind_snr if first and blind else None,
+    )
+
+
+def explored(
+    model: Model, data: Data, prior: Prior, known: Sequence[Source], goal: float, workers: Workers
+) -> tuple[Space, Explorer, float]:
+    """The hypothesis's space, the explorer that suits its data, and ln L of the best signal known."""
+    space, ln_best = Space(model, data, prior, with_inclination=not model.factorises), 0.0
+    findings: Findings | None = None
+    # A signal in space is long and loud. If it is known, a search would cost much and could add nothing.
+    if not known or not any(each.detector.in_space for each in data.observations):
+        workers.tell("searching the prior")
+        search, references = Search(space, workers.rng), [as_found(model, data, source) for source in known]
+        findings = search.found(references)
+        if not len(findings.candidates):
+            raise ComputationError("no template of the prior has any power in the band, or arrives within its times")
+        best = findings.candidates[int(findings.candidates.ln_mass.argmax())]
+        ln_best = max([float(best.statistic), *(each.norm for each in references)]) / 2
+        if not known:
+            data = with_response_needed(model, data, _placed_anywhere(space, search.reference(best), workers))
+        if data.has_constant_response and best.statistic < _LOUDEST_SUMMED**2:
+            return space, PeakExplorer(space, search, findings, workers, goal), ln_best
+    space = Space(model, data, prior, with_inclination=False)
+    references = [Reference(model, data, source) for source in known]
+    # A source that another model made fits this one's signal only roughly, if at all.
+    fitting = [
+        each for each in references if each.norm - each.overlap.real < _MISFIT * each.norm**0.5 + 1e-6 * each.norm
+    ]
+    if fitting:
+        reference = max(fitting, key=lambda each: each.ln_likelihood)
+    else:
+        found = search.reference(best) if findings else as_found(model, data, known[0])
+        ln_best = max(ln_best, *(each.norm / 2 for each in references), 0)
+        reference = Exploration(space, workers).centred(
+            Reference(model, data, _placed_anywhere(space, found, workers)), ln_best
+        )
+    return space, RidgeExplorer(space, reference, findings, workers), max(ln_best, reference.ln_likelihood)
+
+
+def _placed_anywhere(space: Space, found: Reference, workers: Workers) -> dict[str, np.ndarray]:
+    """A whole source with the intrinsic parameters of a search's best fit, at some angles that the prior allows.
+
+    It arrives on time at the loudest channel, and has the fitted SNR.
+    """
+    model, data, prior, rng = space.model, space.data, space.extrinsic, workers.rng
+    source = take(
+        space.completed(
+            {**found.source, "chirp_mass": found.source["chirp_mass"][None]}, np.zeros((1, len(space.loose)))
+        )[0],
+        0,
+    )
+    source |= {name: np.asarray(prior.quantile(name, rng.uniform(0.2, 0.8, ()))) for name in (*ANGLES, "phase")} | {
+        "time": np.zeros(())
+    }
+    loudest = int(np.argmax(np.concatenate(found.channel_power)))
+    delay = np.asarray(as_found(model, data, source).arrivals)[loudest]
+    source["time"] = np.asarray(np.asarray(found.arrivals)[loudest] - delay)
+    overlap, norm = FullLikelihood(model, data).overlaps(source).at(model.turns(source["phase"]))
+    source["phase"] = source["phase"] - np.angle(overlap) / (2 * model.waveform.handedness)
+    return space.at_distance(source, source["luminosity_distance"] * np.sqrt(norm / (found.norm + 1e-9)))[0]

@@ -1,0 +1,248 @@
+"""Adaptive importance sampling over several regions at once, until there are enough effective samples.
+
+Each round's estimate is unbiased whatever was learnt before it. The estimate pools the latest rounds, as far back as
+that raises its effective size, so a round that met an outlying weight is dropped only once the proposals have learnt
+from it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dephase.data.signal import joined
+from dephase.errors import ComputationError
+from dephase.evidence.draws import Draws, Part, Workers
+from dephase.likelihood.refinement import Comparison, refined
+from dephase.samplers.weights import effective_size, normalised, resampled
+
+#: Nats by which the fast and the full-grid ln L may differ across a posterior.
+TOLERANCE = 0.05
+#: Below this ln Z, the bulk of the prior holds a thousandth of the evidence or more: templates that are unlike any
+#: signal add about 1 to Z.
+FAINT = 7.0
+#: CPU seconds, roughly, after which an integral ends with the samples that it has; for 2,000 of the cheapest kind.
+_BUDGET, _FAINT_BUDGET = 60.0, 4.0
+#: An integral with fewer effective samples than this is refused. A faint posterior is mostly the prior, and needs few.
+_FEWEST_SAMPLES, _FEWEST_FAINT_SAMPLES = 100, 20
+#: Draws: of a first round, of the largest, and of each part in any round, while it is young and later.
+_FIRST_ROUND, _LARGEST_ROUND, _YOUNG_PART, _OLD_PART = 2048, 2**16, 256, 32
+_REMEMBERED_ROUNDS = 3
+#: Errors of ln L that are unrelated from one template to the next change ln Z by only half their square. So they may
+#: be this many times larger in the bulk of the prior, when no signal stands out.
+_UNRELATED = 6.0
+_CHECKED = 16  # posterior samples on the full grid
+#: Draws this many nats below the heaviest of their round are not kept.
+_WEIGHTLESS = 18.0
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """Each part's draws, with ln weights whose exponentials add up to the evidence, and how many were made."""
+
+    draws: Sequence[Draws]
+    ln_weights: Sequence[np.ndarray]
+    counts: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Some rounds of the same parts, in which each draw counts equally."""
+
+    parts: Sequence[Part]
+    rounds: Sequence[Round]
+    comparisons: Sequence[Comparison] = ()  # of each part with the full grid, once they have been made
+
+    @cached_property
+    def count(self) -> int:
+        """Of all draws."""
+        return int(sum(each.counts.sum() for each in self.rounds))
+
+    @cached_property
+    def ln_weights(self) -> list[np.ndarray]:
+        """For each part, those of its draws from all rounds. Their exponentials add up to the evidence."""
+        offsets = [each.offset for each in self.comparisons] or [0.0] * len(self.parts)
+        return [
+            np.concatenate([each.ln_weights[index] + np.log(each.counts.sum() / self.count) for each in self.rounds])
+            + offset
+            for index, offset in enumerate(offsets)
+        ]
+
+    @cached_property
+    def ln_parts(self) -> np.ndarray:
+        """ln of each part's evidence."""
+        return np.array([np.logaddexp.reduce(weights, initial=-np.inf) for weights in self.ln_weights])
+
+    @cached_property
+    def ln_value(self) -> float:
+        """ln Z."""
+        return float(np.logaddexp.reduce(self.ln_parts))
+
+    @cached_property
+    def effective_samples(self) -> float:
+        """Kish's effective size."""
+        return effective_size(np.concatenate(self.ln_weights)) if np.isfinite(self.ln_value) else 0.0
+
+    @property
+    def ln_error(self) -> float:
+        """The standard error of ln Z, from the scatter of each part's weights and from the correction of its ln L."""
+        shares, counts = normalised(self.ln_parts), sum(each.counts for each in self.rounds)
+        variance = max(1 / self.effective_samples - np.sum(shares**2 / counts), 0)
+        return float(
+            np.sqrt(variance + sum((s * c.offset_error) ** 2 for s, c in zip(shares, self.comparisons, strict=False)))
+        )
+
+    def draws(self, index: int) -> Draws:
+        """Those of one part, from all rounds."""
+        return Draws.joined([each.draws[index] for each in self.rounds])
+
+    def weighted(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Every source that was kept, with its log_likelihood and snr among its entries, and its ln weight."""
+        batches = []
+        for index, comparison in enumerate(self.comparisons):
+            if len(draws := self.draws(index)):
+                batches.append(
+                    draws.source | {"log_likelihood": draws.ln_likelihood + comparison.offset, "snr": draws.snr}
+                )
+        return joined(batches), np.concatenate(self.ln_weights)
+
+
+#: The latest estimate -> new parts for whatever it is known to miss.
+Extend = Callable[[Estimate], list[Part]]
+
+
+def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, ln_best: float) -> Estimate:
+    """An estimate with ``goal`` effective samples, whose likelihoods have passed their check against the full grid.
+
+    ``ln_best`` is ln L of the signal, if that is known.
+    """
+    parts, rounds, spent, checks = list(start.parts), list(start.rounds), 0.0, 0
+    cheapest = min(part.region.cost for part in parts)
+    size = min(_FIRST_ROUND / (1 + (cheapest > 100)), 4 * goal)
+    estimate, efficiency = start, 0.0
+    while True:
+        counts = _allocated(parts, size)
+        latest = _drawn(parts, counts, workers)
+        spent += counts @ [part.region.cost for part in parts] * 1e-6 + 0.004 * len(parts)
+        rounds.append(_compact(latest))
+        estimate = max(
+            (Estimate(parts, rounds[first:]) for first in range(len(rounds))), key=lambda e: e.effective_samples
+        )
+        if not estimate.effective_samples and spent > 1:
+            raise ComputationError(f"none of {workers.calls:,} trial points has any posterior density")
+        rounds, found = list(estimate.rounds), estimate.effective_samples
+        workers.tell(f"{found:,.0f} of {goal:,.0f} effective samples, {len(parts)} region{'s' * (len(parts) > 1)}")
+        faint = estimate.ln_value < FAINT
+        budget = (_FAINT_BUDGET if faint else _BUDGET) * max(goal / 2000, 1) * max(cheapest / 40, 1) ** 0.75
+        exhausted = spent > budget and (found >= _FEWEST_SAMPLES or spent > 3 * budget)
+        previous, efficiency = efficiency, Estimate(parts, rounds[-1:]).effective_samples / counts.sum()
+        added = [] if exhausted else extend(estimate)
+        # Draws that a new bulk will claim from now on have nothing to teach the other parts.
+        if not (grown := any(part.region.is_bulk for part in added)):
+            parts, grown = _adapted(parts, latest, refit=found < goal or bool(added), may_grow=not exhausted)
+        if added or grown:
+            parts, rounds = parts + added, []
+            continue
+        # One early check saves rounds that a later one would throw away.
+        if found >= goal or exhausted or (not checks and found > _FEWEST_SAMPLES):
+            checks += 1
+            parts, comparisons = _checked(parts, estimate, ln_best, workers, strict=found < goal and not exhausted)
+            if not comparisons:
+                rounds = []
+            elif found >= goal or exhausted:
+                if found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
+                    what = "no signal stands out from the noise" if faint else "the posterior is too intricate"
+                    raise ComputationError(
+                        f"{what}: {workers.calls:,} draws gave {found:.0f} effective samples, too few to trust "
+                        f"(ln Z is about {estimate.ln_value:.0f}). Narrow the prior"
+                    )
+                return Estimate(parts, rounds, comparisons)
+        needed = (
+            (1.05 if efficiency < 1.2 * previous or efficiency > 0.5 else 0.7)
+            * (goal - found * bool(rounds))
+            / max(efficiency, 1e-9)
+        )
+        limit = size * (4 if efficiency > 0.1 else 1 if efficiency > 2 * previous else 2)
+        per_draw = counts @ [part.region.cost for part in parts] * 1e-6 / counts.sum()
+        size = float(np.clip(min(needed, limit, budget / 3 / per_draw), _FIRST_ROUND / 8, _LARGEST_ROUND))
+
+
+def ln_weights_of(draws: Draws, index: int, parts: Sequence[Part], counts: np.ndarray) -> np.ndarray:
+    """ln of the weight per unit of density of one part's draws, in a round with ``counts`` draws of each part."""
+    ln_weights = -parts[index].proposal.ln_density(draws.z) - np.log(counts[index])
+    if len(parts) > 1:
+        claims = [
+            part.region.ln_claim(draws, part.proposal, i == index) + np.log(counts[i]) for i, part in enumerate(parts)
+        ]
+        with np.errstate(invalid="ignore"):
+            ln_weights += np.nan_to_num(claims[index] - np.logaddexp.reduce(claims), nan=-np.inf, neginf=-np.inf)
+    return ln_weights
+
+
+def _allocated(parts: Sequence[Part], size: float) -> np.ndarray:
+    """Draws for each part: more for one whose weights are large or scatter widely, and fewer for a costly one."""
+    costs = np.array([part.region.cost for part in parts])
+    latest = [part.history[-1][1] if part.history else np.full(1, -np.inf) for part in parts]
+    needs = np.array([np.logaddexp.reduce(2 * ln_weights) + np.log(len(ln_weights)) for ln_weights in latest]) / 2
+    shares = normalised(needs - np.log(costs) / 2) if np.isfinite(needs).any() else np.full(len(parts), 1 / len(parts))
+    least = [_YOUNG_PART if len(part.history) < _REMEMBERED_ROUNDS else _OLD_PART for part in parts]
+    return np.maximum(shares * size, least).astype(int)
+
+
+def _drawn(parts: Sequence[Part], counts: np.ndarray, workers: Workers) -> Round:
+    batches, ln_weights = [], []
+    for index, (part, count) in enumerate(zip(parts, counts, strict=True)):
+        draws = workers.evaluated(part.region.evaluate, part.proposal.points(workers.uniforms, count), part.region.cost)
+        batches.append(draws)
+        ln_weights.append(draws.ln_density + ln_weights_of(draws, index, parts, counts))
+    return Round(batches, ln_weights, counts)
+
+
+def _compact(latest: Round) -> Round:
+    """Without the draws of no weight, and without what only adapting needs."""
+    top = max(weights.max() for weights in latest.ln_weights)
+    kept = [np.flatnonzero(weights > top - _WEIGHTLESS) for weights in latest.ln_weights]
+    draws = [replace(each, notes={})[rows] for each, rows in zip(latest.draws, kept, strict=True)]
+    return Round(draws, [weights[rows] for weights, rows in zip(latest.ln_weights, kept, strict=True)], latest.counts)
+
+
+def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) -> tuple[list[Part], bool]:
+    """Parts that have learnt from a round, and whether any of them covers more than it did."""
+    adapted, grown = [], False
+    totals = np.array([np.logaddexp.reduce(weights) for weights in latest.ln_weights])
+    may_grow = may_grow and not any(part.region.is_bulk for part in parts)
+    for part, draws, ln_weights, total in zip(parts, latest.draws, latest.ln_weights, totals, strict=True):
+        if np.isfinite(ln_weights).sum() > 2 * (draws.z.shape[1] + 1):
+            region, wider = part.region.adapted(draws, ln_weights, may_grow and total > totals.max() - 3)
+            history = (*part.history[1 - _REMEMBERED_ROUNDS :], (draws.z, ln_weights))
+            # A part that has had its rounds and holds next to nothing is left as it is.
+            worth = total > totals.max() - 7 or len(part.history) < _REMEMBERED_ROUNDS
+            part = Part(
+                region, part.proposal.improved(history) if (refit or wider) and worth else part.proposal, history
+            )
+            grown |= wider
+        adapted.append(part)
+    return adapted, grown
+
+
+def _checked(
+    parts: Sequence[Part], estimate: Estimate, ln_best: float, workers: Workers, strict: bool
+) -> tuple[list[Part], list[Comparison]]:
+    """Parts whose likelihoods agree with the full grid on posterior samples, and how they compared if none changed.
+
+    A part with a small share of the evidence is checked on fewer samples, and may err the more.
+    """
+    checked, comparisons, sound = [], [], True
+    for index, (part, share) in enumerate(zip(parts, normalised(estimate.ln_parts), strict=True)):
+        comparison, count = Comparison(0.0, 0.0, 0.0), int(np.ceil(_CHECKED * np.sqrt(share)))
+        if share > TOLERANCE / 10:
+            sources = estimate.draws(index)[resampled(estimate.ln_weights[index], count, workers.rng.random())].source
+            tolerance = TOLERANCE / min(4 * share, 1) ** 0.5
+            tolerance *= _UNRELATED if part.region.is_bulk and estimate.ln_value < FAINT else 1
+            likelihood, comparison = refined(part.region.likelihood, sources, tolerance / (1 + strict), ln_best)
+            part, sound = replace(part, region=part.region.on(likelihood)), sound and comparison.error <= tolerance
+            comparison = replace(comparison, error=comparison.error * TOLERANCE / tolerance)
+        checked.append(part)
+        comparisons.append(comparison)
+    return checked, comparisons if sound else []

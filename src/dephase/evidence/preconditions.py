@@ -1,0 +1,90 @@
+"""What must hold of a model, a prior and some data before their evidence means anything."""
+
+import numpy as np
+
+from dephase.data.observation import Data, Observation
+from dephase.data.signal import as_source, signal, take
+from dephase.errors import InputError
+from dephase.model import Model
+from dephase.priors import Prior
+from dephase.waveforms.harmonics import Source
+
+_TRIAL_SOURCES, _TRIAL_FREQUENCIES = 1000, 24
+#: Nats of ln L that a signal may lose to the window's taper, or to the time before the segment.
+_LOST_TO_WINDOW = 0.1
+_CONTRADICTED = 1.0  # nats
+
+
+def checked_prior(model: Model, data: Data, prior: Prior) -> Prior:
+    """The prior with its defaults and the model's cosmology, once it is known to make sense with the model and data."""
+    waveform, given = model.waveform, Prior(prior, model.cosmology)
+    prior = given.completed(
+        data.frame, data.epoch, (*model.deviations, *model.shape_names), waveform.parameters, model.name
+    )
+    for name in model.distance_scales(1000.0):
+        if prior.fixed.get(name) and "luminosity_distance" in prior.distributions:
+            raise InputError(f"{name} can be fixed only at 0 while the distance is free; give it a narrow range")
+    time, (earliest, latest) = data.frame.time, prior.bounds(data.frame.time)
+    if data.injection and earliest < latest and not earliest <= data.injection[time] <= latest:
+        raise InputError(
+            f"the injection's {time}, {data.injection[time]:.13g}, lies outside its prior, {earliest:.13g} to "
+            f"{latest:.13g}"
+        )
+    if model.waveform.traceable and not any(family.acts_on_grid for family in model.families):
+        return prior
+    sources = as_source(model, data, prior.sample(np.random.default_rng(0), _TRIAL_SOURCES))
+    f = data.frequencies[np.linspace(0, len(data.frequencies) - 1, _TRIAL_FREQUENCIES).astype(int)]
+    for family in model.families:
+        family.check(sources, np.geomspace(*data.band, 3), model.cosmology)
+    _check_effects(model, prior, take(sources, np.s_[:4]), np.union1d(f, np.geomspace(*data.band, _TRIAL_FREQUENCIES)))
+    return prior
+
+
+def _check_effects(model: Model, prior: Prior, sources: Source, f: np.ndarray) -> None:
+    """Refuse a free tide or deviation that changes nothing. LALSimulation ignores many in silence."""
+    if model.waveform.traceable:
+        return
+    # Merger terms act only above the band of a light binary, which says nothing of the model.
+    f = np.union1d(f, np.geomspace(f[0], 0.1 / (4.9e-6 * 2.5 * np.min(sources["chirp_mass"])), _TRIAL_FREQUENCIES))
+    first = model.polarisations(f, sources)
+    for name in (name for name in ("lambda_1", "lambda_2", *model.deviations) if name in prior.distributions):
+        moved = model.polarisations(f, {**sources, name: np.roll(sources[name], 1)})
+        if np.array_equal(first, moved):
+            hint = ' For an inspiral term, try an IMRPhenomX model or parameterisation = "fti"' * name.startswith(
+                "dchi"
+            )
+            raise InputError(f"{model.name} ignores {name}, so it cannot be free.{hint}")
+
+
+def check_length(model: Model, data: Data, sources: Source) -> None:
+    """Refuse a signal that loses more than a trace of its likelihood to the window of a recorded segment.
+
+    The window multiplies the signal in the data but not the template. Each frequency passes at its own time, so the
+    template overstates it by the window's value then. Most of a few posterior ``sources`` must agree on that, since a
+    wide prior lets single samples stray far from the signal.
+    """
+    if not data.is_recorded:
+        return
+    lost, longest, untouched = np.zeros(()), 0.0, np.inf
+    excess = np.zeros(())  # ln L of the sources over that of the same without their early inspiral
+    for each, strain in zip(data.observations, signal(model, data, sources), strict=True):
+        assert each.segment is not None
+        times = model.time(sources, each.frequencies)
+        lost = lost + np.sum(each.weights * np.abs(strain * (1 - _window(each, times))[:, None]) ** 2, axis=(1, 2)) / 2
+        early = (strain * (times < each.segment[0] / 4)[:, None]) * _window(each, times)[:, None]
+        excess = excess + np.sum(each.weights * ((each.strain - early / 2) * early.conj()).real, axis=(1, 2))
+        longest = max(longest, float(np.median(np.ptp(times, axis=-1))))
+        untouched = min(untouched, -each.segment[0] - each.recording.roll_off)
+    # A hypothesis that fits only the merger may put its inspiral anywhere, and that says nothing of the signal's.
+    if np.median(lost) > _LOST_TO_WINDOW and np.median(excess) > -_CONTRADICTED:
+        raise InputError(
+            f"the signal found lasts {longest:.3g} s, but the window leaves only {untouched:.3g} s before the trigger "
+            f"untouched, which costs it {np.median(lost):.2g} in ln L: raise duration or minimum_frequency"
+        )
+
+
+def _window(observation: Observation, times: np.ndarray) -> np.ndarray:
+    """The Tukey window at times after the epoch."""
+    assert observation.segment is not None
+    inside = np.minimum(times - observation.segment[0], observation.segment[1] - times)
+    return np.sin(np.pi / 2 * np.clip(inside / (observation.recording.roll_off + 1e-30), 0, 1)) ** 2

@@ -1,0 +1,77 @@
+"""A study's [detectors] as instruments, noise curves and calibration envelopes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dephase.detectors.ground import check_band, detector
+from dephase.detectors.network import Network
+from dephase.detectors.noise import NoiseCurve, design_curve
+from dephase.detectors.sites import Site
+from dephase.detectors.space import LISA, Taiji
+from dephase.errors import InputError
+from dephase.formats.noise_curves import read_envelope, read_noise_curve
+from dephase.study.detector_schema import SPACE
+from dephase.study.hypotheses import path_in
+from dephase.study.schema import DataSection
+
+ESTIMATE = "estimate"  # the sensitivity of a detector whose noise is estimated from its strain
+_DEFAULT_SENSITIVITY = "O4"
+
+
+class Detectors:
+    """The tables of a study's detectors, with their files of noise and calibration read."""
+
+    def __init__(self, tables: Mapping[str, Any], data: DataSection, folder: Path, observed: bool) -> None:
+        self.tables, self._folder = tables, folder
+        ground = {name: table for name, table in tables.items() if name not in SPACE}
+        self.sites = {name: Site(**table.site.model_dump()) for name, table in ground.items() if table.site}
+        #: Each ground detector's own band in Hz, with None for an end that it shares with the others.
+        self.bands = {name: (table.minimum_frequency, table.maximum_frequency) for name, table in ground.items()}
+        #: Each ground detector's noise, unless that is to be estimated from its strain.
+        self.curves = {name: curve for name, table in ground.items() if (curve := self._curve(name, table, observed))}
+        self.envelopes = {
+            name: read_envelope(path_in(folder, table.calibration), table.calibration_corrects or "data")
+            for name, table in ground.items()
+            if table.calibration
+        }
+        for name, (own_low, own_high) in self.bands.items():
+            low, high = own_low or data.minimum_frequency, own_high or data.maximum_frequency
+            if (high or float("inf")) <= (low or 0):
+                raise InputError(f"the band of {name}, from {low:g} to {high:g} Hz, is empty")
+            if name in self.curves:
+                check_band(name, self.curves[name], low, high)
+
+    def instrument(self) -> Network:
+        """All of them. Every ground detector must have a curve."""
+        return Network(tuple(self._mission(name) if name in SPACE else self._on_ground(name) for name in self.tables))
+
+    def noise_settings(self, name: str) -> dict[str, str]:
+        """What tells a detector's noise and calibration from any other's, beyond the keys of its table."""
+        settings = {}
+        if name in self.curves and (digest := self.curves[name].describe().get("sha256")):
+            settings["sha256"] = digest
+        elif name not in SPACE:
+            settings["sensitivity"] = self.curves[name].name if name in self.curves else ESTIMATE
+        if name in self.envelopes:
+            settings["calibration_sha256"] = self.envelopes[name].digest
+        return settings
+
+    def _on_ground(self, name: str) -> Any:
+        low, high = self.bands[name]
+        return detector(
+            name, self.curves[name], site=self.sites.get(name), minimum_frequency=low, maximum_frequency=high
+        )
+
+    def _mission(self, name: str) -> Any:
+        table = self.tables[name]
+        if name != "LISA" and table.sensitivity != "design":
+            raise InputError(f'{table.sensitivity} is a sensitivity of LISA; {name} has only "design"')
+        mission = LISA if name == "LISA" else Taiji
+        return mission(years=table.years, foreground=table.foreground, constellation_phase=table.constellation_phase)
+
+    def _curve(self, name: str, table: Any, observed: bool) -> NoiseCurve | None:
+        if file := table.asd or table.psd:
+            return read_noise_curve(path_in(self._folder, file), "asd" if table.asd else "psd", table.column)
+        sensitivity = table.sensitivity or (ESTIMATE if observed else _DEFAULT_SENSITIVITY)
+        return None if observed and sensitivity.lower() == ESTIMATE else design_curve(sensitivity, name)
