@@ -63,7 +63,10 @@ def exact_likelihoods(monkeypatch):
 
 
 def workers(seed):
-    return Workers(np.random.default_rng(seed), ThreadPoolExecutor(1), lambda _: None)
+    """With random points, for which the stated errors are meant. A lattice scatters less."""
+    own = Workers(np.random.default_rng(seed), ThreadPoolExecutor(1), lambda _: None)
+    own.uniforms = own.rng.random
+    return own
 
 
 def by_importance(target, seed, annealed=True):
@@ -109,8 +112,10 @@ def test_truncated_normal_is_scipys(z, mean, scale):
 
 
 def test_the_lattice_beats_random_points():
-    unit = shifted_lattice(np.random.default_rng(0), (4096, 5))
-    assert np.prod(0.5 + unit, axis=1).mean() == pytest.approx(1, abs=2e-3)
+    rng = np.random.default_rng(0)
+    means = [np.prod(0.5 + shifted_lattice(rng, (4096, 5)), axis=1).mean() for _ in range(50)]
+    random_error = np.sqrt(((13 / 12) ** 5 - 1) / 4096)
+    assert np.sqrt(np.mean((np.array(means) - 1) ** 2)) < random_error / 4
 
 
 def test_a_few_repeated_points_far_from_the_rest_can_be_fitted():

@@ -125,7 +125,8 @@ class Ridge:
         unabsorbed = np.delete(rotation, slopes.shape[-1] + np.arange(len(self._curved)), axis=0)[:, len(linear) :]
         self._unabsorbed = unabsorbed[: slopes.shape[-1]]
         self._pull = np.array(_offsets(self._centre, self._linear)) @ unabsorbed[slopes.shape[-1] :]
-        self.dimension = len(self._slow) + len(axes)
+        self.names = [*self._slow, *(axis.name for axis in axes)]
+        self.dimension = len(self.names)
         own = {**self._centre, _DIFFERENCE: self._centre["chi_1"] - self._centre["chi_2"]}
         self._own_place = np.array([to_quantile(prior, own[name])[0] for name, prior in self._slow.items()]).clip(-4, 4)
         self._steps, self._depth = self._calibrate(reference.source if reference.arrivals is None else None)

@@ -18,13 +18,17 @@ from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.reference import Reference
 from dephase.samplers.annealing import anneal
 from dephase.samplers.importance import Proposal
-from dephase.samplers.weights import normalised, tempered
+from dephase.samplers.weights import effective_size, normalised, resampled, tempered
 
 #: A point is missed if a single draw there would hold this share of the evidence.
 _UNCOVERED = 0.02
 #: Missed maxima are taken in until those left hold less than this share of the evidence together.
 NEGLIGIBLE_SHARE = 0.005
 _OUTLYING = 0.15  # of a round's weight, in one draw
+#: Samples of another hypothesis to which a proposal is fitted, draws on which it is tried, and their share that must be
+#: effective.
+_INHERITED, _TRIAL, _WORTH_INHERITING = 1200, 400, 0.03
+_TUNED_ON = 60  # of the best draws of each round of annealing, from which the sum over the sky learns
 _MOST_PARTS, _MOST_AT_ONCE = 48, 8
 #: A bank's statistic is at least this share of the exact one, since its times and frequencies are coarse.
 _BANK_ACCURACY = 0.7
@@ -56,7 +60,10 @@ class Explorer(Protocol):
 class PeakExplorer:
     """For a constant response: a region for each maximum that a search finds, and one for the bulk if that matters."""
 
-    def __init__(self, space: Space, search: Search, findings: Findings, workers: Workers, goal: float) -> None:
+    def __init__(
+        self, space: Space, search: Search, findings: Findings, workers: Workers, goal: float, earlier: Estimate | None
+    ) -> None:
+        self._earlier = earlier
         self._space, self._search, self._workers, self._goal = space, search, workers, goal
         self.findings: Findings | None = findings
         self.missing, self._waiting, self._occam = 0.0, findings.candidates, _LARGEST_OCCAM
@@ -69,9 +76,16 @@ class PeakExplorer:
         count = min(1024, int(2 * self._goal))
 
         def target(z: np.ndarray) -> np.ndarray:
-            return self._workers.evaluated(region.evaluate, z, region.cost).ln_density
+            nonlocal region
+            draws = self._workers.evaluated(region.evaluate, z, region.cost)
+            if np.isfinite(draws.ln_density).sum() > _TUNED_ON:
+                region = region.adapted(draws, tempered(draws.ln_density, _TUNED_ON), may_grow=False)[0]
+            return draws.ln_density
 
-        return [Part(region, anneal(target, Proposal.of(*region.broad), self._workers.uniforms, count).proposal)]
+        if part := self._earlier and _inherited(cast(SummedRegion, region), self._earlier, self._workers):
+            return [part]
+        proposal = anneal(target, Proposal.of(*region.broad), self._workers.uniforms, count).proposal
+        return [Part(region, proposal)]
 
     def further_parts(self, estimate: Estimate) -> list[Part]:
         has_bulk = any(part.region.is_bulk for part in estimate.parts)
@@ -193,6 +207,27 @@ class PeakExplorer:
         if np.isfinite(occams[loudest]).any():
             self._occam = min(float(occams[loudest].max()), 0.0)
         return missed
+
+
+def _inherited(region: SummedRegion, earlier: Estimate, workers: Workers) -> Part | None:
+    """The region with a proposal like another hypothesis's posterior, if a trial shows that to fit this one too.
+
+    A deviation moves the masses and spins, but it hardly moves their coordinates, which are measured from the ridge.
+    """
+    index = int(earlier.ln_parts.argmax())
+    other = earlier.parts[index].region
+    if not isinstance(other, SummedRegion) or other.is_bulk:
+        return None
+    rows = resampled(earlier.ln_weights[index], _INHERITED)
+    columns = dict(zip(other.coordinates, earlier.draws(index).z[rows].T, strict=True))
+    z = np.transpose([columns.get(name, workers.rng.standard_normal(len(rows))) for name in region.coordinates])
+    proposal = Proposal.of(*region.broad).refitted(z, np.zeros(len(z)))
+    draws = workers.evaluated(region.evaluate, proposal.points(workers.uniforms, _TRIAL), region.cost)
+    ln_weights = draws.ln_density - proposal.ln_density(draws.z) - np.log(_TRIAL)
+    if not np.isfinite(ln_weights).any() or effective_size(ln_weights) < _WORTH_INHERITING * _TRIAL:
+        return None
+    region = region.adapted(draws, ln_weights, may_grow=True)[0]
+    return Part(region, proposal, ((z, np.zeros(len(z))), (draws.z, ln_weights)))
 
 
 class RidgeExplorer:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from dephase.data.signal import joined, take
+from dephase.data.signal import count_of, joined, take
 from dephase.likelihood.refinement import FastLikelihood
 from dephase.samplers.importance import Progress, Proposal
 from dephase.samplers.lattice import shifted_lattice
@@ -111,8 +111,18 @@ class Workers:
     def evaluated(self, evaluate: Evaluate, z: np.ndarray, cost: float) -> Draws:
         """``evaluate`` at many points, of which each takes ``cost`` microseconds."""
         self.calls += len(z)
-        size = int(np.clip(_TASK / cost, _SMALLEST_TASK, _LARGEST_TASK))
-        tasks = np.array_split(z, -(-len(z) // size))
+        tasks = [z[rows] for rows in _tasks(len(z), cost)]
         if len(tasks) == 1:
             return evaluate(z, self.rng)
         return Draws.joined(list(self.threads.map(evaluate, tasks, self.rng.spawn(len(tasks)))))
+
+    def ln_likelihoods(self, region: Region, sources: dict[str, np.ndarray]) -> np.ndarray:
+        """A region's ln L at a batch of whole sources."""
+        self.calls += (count := count_of(sources))
+        tasks = [take(sources, rows) for rows in _tasks(count, region.cost)]
+        return np.concatenate(list(self.threads.map(region.likelihood.ln_likelihood, tasks)))
+
+
+def _tasks(count: int, cost: float) -> list[np.ndarray]:
+    """The rows of each task."""
+    return np.array_split(np.arange(count), -(-count // int(np.clip(_TASK / cost, _SMALLEST_TASK, _LARGEST_TASK))))

@@ -42,13 +42,21 @@ class Solution:
 
 
 def solved(
-    model: Model, data: Data, prior: Prior, known: Sequence[Source], goal: float, workers: Workers, checks: bool = True
+    model: Model,
+    data: Data,
+    prior: Prior,
+    known: Sequence[Source],
+    goal: float,
+    workers: Workers,
+    checks: bool = True,
+    earlier: Solution | None = None,
 ) -> Solution:
     """Integrate to ``goal`` effective samples. ``known`` holds whole sources that fit the data, in this prior or not.
 
-    With ``checks``, the prior is then looked through afresh until that finds nothing new.
+    With ``checks``, the prior is then looked through afresh until that finds nothing new. The ``earlier`` solution
+    of another hypothesis may give the first proposal.
     """
-    space, explorer, ln_best = explored(model, data, prior, known, goal, workers)
+    space, explorer, ln_best = explored(model, data, prior, known, goal, workers, earlier)
     first = explorer.findings
     estimate = integrated(Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best)
     for looks in range(1, _MOST_LOOKS + 1 if checks else 0):
@@ -78,7 +86,13 @@ def solved(
 
 
 def explored(
-    model: Model, data: Data, prior: Prior, known: Sequence[Source], goal: float, workers: Workers
+    model: Model,
+    data: Data,
+    prior: Prior,
+    known: Sequence[Source],
+    goal: float,
+    workers: Workers,
+    earlier: Solution | None = None,
 ) -> tuple[Space, Explorer, float]:
     """The hypothesis's space, the explorer that suits its data, and ln L of the best signal known."""
     space, ln_best = Space(model, data, prior, with_inclination=not model.factorises), 0.0
@@ -95,7 +109,7 @@ def explored(
         if not known:
             data = with_response_needed(model, data, _placed_anywhere(space, search.reference(best), workers))
         if data.has_constant_response and best.statistic < _LOUDEST_SUMMED**2:
-            return space, PeakExplorer(space, search, findings, workers, goal), ln_best
+            return space, PeakExplorer(space, search, findings, workers, goal, earlier.estimate if earlier else None), ln_best
     space = Space(model, data, prior, with_inclination=False)
     references = [Reference(model, data, source) for source in known]
     # A source that another model made fits this one's signal only roughly, if at all.

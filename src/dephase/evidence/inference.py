@@ -55,6 +55,7 @@ def infer(
         raise InputError(f"effective_samples must lie between 100 and {MOST_EFFECTIVE_SAMPLES:,}")
     prior, hypotheses, found = checked_prior(model, data, prior), list(hypotheses), {}
     known: list[Source] = [as_source(model, data, data.injection)] if use_injection and data.injection else []
+    first = None
     with working(model, threads) as (model, pool):
         # The widest hypothesis goes first. It fits the data best, so it tells the others where the signal is.
         for names in sorted(hypotheses, key=lambda names: -len(names)):
@@ -65,11 +66,11 @@ def infer(
 
                 solution = nested(model, data, own, known, effective_samples, workers)
             else:
-                solution = solved(model, data, own, known, effective_samples, workers)
+                solution = solved(model, data, own, known, effective_samples, workers, earlier=first)
             found[names] = inference = _inference(solution, names, sampler, workers)
             if inference.ln_evidence > _SIGNAL:
                 data, best = solution.space.data, likeliest_source(model, data, inference)
-                known = known or [best]
+                known, first = known or [best], first or solution
         if (likeliest := max(found.values(), key=lambda each: each.ln_evidence)).ln_evidence > _SIGNAL:
             check_length(model, data, as_source(model, data, take(likeliest.samples, np.s_[:_MEASURED])))
     return {names: found[names] for names in hypotheses}

@@ -28,10 +28,17 @@ _BUDGET, _FAINT_BUDGET = 60.0, 4.0
 _FEWEST_SAMPLES, _FEWEST_FAINT_SAMPLES = 100, 20
 #: Draws: of a first round, of the largest, and of each part in any round, while it is young and later.
 _FIRST_ROUND, _LARGEST_ROUND, _YOUNG_PART, _OLD_PART = 2048, 2**16, 256, 32
-_REMEMBERED_ROUNDS = 3
+_REMEMBERED_ROUNDS, _YOUTH = 5, 3
 #: Errors of ln L that are unrelated from one template to the next change ln Z by only half their square. So they may
 #: be this many times larger in the bulk of the prior, when no signal stands out.
 _UNRELATED = 6.0
+#: When a likelihood is refined, about this many draws for each effective sample are evaluated again. Their weights
+#: are corrected unless ln L changes by more than the second number, as a root mean square.
+_SURVIVORS, _CORRECTABLE = 2.5, 0.3
+#: Microseconds of draws in a round, beyond which stopping to adapt costs next to nothing.
+_LONG_ROUND = 1e6
+_TRUNCATED = 0.02  # of a posterior's mass, at the most
+_EARLY = 3.0  # times the tolerance, while the proposals are still learning
 _CHECKED = 16  # posterior samples on the full grid
 #: Draws this many nats below the heaviest of their round are not kept.
 _WEIGHTLESS = 18.0
@@ -81,14 +88,24 @@ class Estimate:
 
     @cached_property
     def effective_samples(self) -> float:
-        """Kish's effective size."""
-        return effective_size(np.concatenate(self.ln_weights)) if np.isfinite(self.ln_value) else 0.0
+        """Kish's effective size of the posterior's weights."""
+        return effective_size(self.ln_posterior_weights) if np.isfinite(self.ln_value) else 0.0
+
+    @cached_property
+    def ln_posterior_weights(self) -> np.ndarray:
+        """Those of all parts, with the largest truncated (Ionides 2008) if that takes away next to nothing.
+
+        The evidence and its error keep them whole.
+        """
+        ln_weights = np.concatenate(self.ln_weights)
+        truncated = np.minimum(ln_weights, self.ln_value - np.log(self.count) / 2)
+        return truncated if np.exp(truncated - self.ln_value).sum() > 1 - _TRUNCATED else ln_weights
 
     @property
     def ln_error(self) -> float:
         """The standard error of ln Z, from the scatter of each part's weights and from the correction of its ln L."""
         shares, counts = normalised(self.ln_parts), sum(each.counts for each in self.rounds)
-        variance = max(1 / self.effective_samples - np.sum(shares**2 / counts), 0)
+        variance = max(1 / effective_size(np.concatenate(self.ln_weights)) - np.sum(shares**2 / counts), 0)
         return float(
             np.sqrt(variance + sum((s * c.offset_error) ** 2 for s, c in zip(shares, self.comparisons, strict=False)))
         )
@@ -105,7 +122,7 @@ class Estimate:
                 batches.append(
                     draws.source | {"log_likelihood": draws.ln_likelihood + comparison.offset, "snr": draws.snr}
                 )
-        return joined(batches), np.concatenate(self.ln_weights)
+        return joined(batches), self.ln_posterior_weights
 
 
 #: The latest estimate -> new parts for whatever it is known to miss.
@@ -144,12 +161,12 @@ def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, l
         if added or grown:
             parts, rounds = parts + added, []
             continue
-        # One early check saves rounds that a later one would throw away.
+        # One early check catches errors too large to be corrected at the end.
         if found >= goal or exhausted or (not checks and found > _FEWEST_SAMPLES):
             checks += 1
-            parts, comparisons = _checked(parts, estimate, ln_best, workers, strict=found < goal and not exhausted)
+            parts, comparisons = _checked(parts, estimate, ln_best, workers, early=found < goal and not exhausted)
             if not comparisons:
-                rounds = []
+                rounds = _corrected(estimate, parts, workers)
             elif found >= goal or exhausted:
                 if found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
                     what = "no signal stands out from the noise" if faint else "the posterior is too intricate"
@@ -165,7 +182,9 @@ def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, l
         )
         limit = size * (4 if efficiency > 0.1 else 1 if efficiency > 2 * previous else 2)
         per_draw = counts @ [part.region.cost for part in parts] * 1e-6 / counts.sum()
-        size = float(np.clip(min(needed, limit, budget / 3 / per_draw), _FIRST_ROUND / 8, _LARGEST_ROUND))
+        size = float(
+            np.clip(min(needed, limit, max(_LONG_ROUND * 1e-6, spent / 5) / per_draw), _FIRST_ROUND / 8, _LARGEST_ROUND)
+        )
 
 
 def ln_weights_of(draws: Draws, index: int, parts: Sequence[Part], counts: np.ndarray) -> np.ndarray:
@@ -186,7 +205,7 @@ def _allocated(parts: Sequence[Part], size: float) -> np.ndarray:
     latest = [part.history[-1][1] if part.history else np.full(1, -np.inf) for part in parts]
     needs = np.array([np.logaddexp.reduce(2 * ln_weights) + np.log(len(ln_weights)) for ln_weights in latest]) / 2
     shares = normalised(needs - np.log(costs) / 2) if np.isfinite(needs).any() else np.full(len(parts), 1 / len(parts))
-    least = [_YOUNG_PART if len(part.history) < _REMEMBERED_ROUNDS else _OLD_PART for part in parts]
+    least = [_YOUNG_PART if len(part.history) < _YOUTH else _OLD_PART for part in parts]
     return np.maximum(shares * size, least).astype(int)
 
 
@@ -207,6 +226,26 @@ def _compact(latest: Round) -> Round:
     return Round(draws, [weights[rows] for weights, rows in zip(latest.ln_weights, kept, strict=True)], latest.counts)
 
 
+def _corrected(estimate: Estimate, parts: Sequence[Part], workers: Workers) -> list[Round]:
+    """An estimate's rounds with the weights of the parts' refined likelihoods; none if those differ too much.
+
+    Light draws first play Russian roulette, which leaves the mean as it is and few draws to evaluate again.
+    """
+    ln_least = estimate.ln_value - np.log(_SURVIVORS * estimate.effective_samples / estimate.count)
+    rounds, changes = [], []
+    for each in estimate.rounds:
+        batches, ln_weights, floor = [], [], ln_least - np.log(each.counts.sum())
+        for part, draws, weights in zip(parts, each.draws, each.ln_weights, strict=True):
+            rows = np.flatnonzero(weights > floor + np.log(workers.rng.random(len(weights))))
+            draws = draws[rows]
+            exact = workers.ln_likelihoods(part.region, draws.source) if len(rows) else draws.ln_likelihood
+            changes.append(exact - draws.ln_likelihood)
+            batches.append(replace(draws, ln_likelihood=exact))
+            ln_weights.append(np.maximum(weights[rows], floor) + changes[-1])
+        rounds.append(Round(batches, ln_weights, each.counts))
+    return rounds if np.std(np.concatenate(changes)) < _CORRECTABLE else []
+
+
 def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) -> tuple[list[Part], bool]:
     """Parts that have learnt from a round, and whether any of them covers more than it did."""
     adapted, grown = [], False
@@ -217,7 +256,7 @@ def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) 
             region, wider = part.region.adapted(draws, ln_weights, may_grow and total > totals.max() - 3)
             history = (*part.history[1 - _REMEMBERED_ROUNDS :], (draws.z, ln_weights))
             # A part that has had its rounds and holds next to nothing is left as it is.
-            worth = total > totals.max() - 7 or len(part.history) < _REMEMBERED_ROUNDS
+            worth = total > totals.max() - 7 or len(part.history) < _YOUTH
             part = Part(
                 region, part.proposal.improved(history) if (refit or wider) and worth else part.proposal, history
             )
@@ -227,7 +266,7 @@ def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) 
 
 
 def _checked(
-    parts: Sequence[Part], estimate: Estimate, ln_best: float, workers: Workers, strict: bool
+    parts: Sequence[Part], estimate: Estimate, ln_best: float, workers: Workers, early: bool
 ) -> tuple[list[Part], list[Comparison]]:
     """Parts whose likelihoods agree with the full grid on posterior samples, and how they compared if none changed.
 
@@ -239,8 +278,9 @@ def _checked(
         if share > TOLERANCE / 10:
             sources = estimate.draws(index)[resampled(estimate.ln_weights[index], count, workers.rng.random())].source
             tolerance = TOLERANCE / min(4 * share, 1) ** 0.5
+            tolerance *= _EARLY if early else 1
             tolerance *= _UNRELATED if part.region.is_bulk and estimate.ln_value < FAINT else 1
-            likelihood, comparison = refined(part.region.likelihood, sources, tolerance / (1 + strict), ln_best)
+            likelihood, comparison = refined(part.region.likelihood, sources, tolerance, ln_best)
             part, sound = replace(part, region=part.region.on(likelihood)), sound and comparison.error <= tolerance
             comparison = replace(comparison, error=comparison.error * TOLERANCE / tolerance)
         checked.append(part)

@@ -98,6 +98,11 @@ class SummedRegion:
         """Whether it covers the whole prior."""
         return isinstance(self.chart, Cube)
 
+    @property
+    def coordinates(self) -> list[str]:
+        """The parameter that each coordinate stands for."""
+        return [*self.chart.names, *self.space.loose]
+
     @cached_property
     def broad(self) -> tuple[Mixture, ...]:
         return (self.chart.broad(len(self.space.loose)),)
@@ -296,7 +301,9 @@ def _windows(likelihood: SeriesLikelihood, reference: Reference, loudness: list[
         kept = times[allowed & (own >= _WINDOW_SHARE * own[allowed].max() - _WINDOW_DROP)]
         ranges[site] = (kept[0] - spacing / 2, kept[-1] + spacing / 2)
     steps = [min(accurate, _TIME_SIGMAS / (sharpness * max(each, _NOISE_SNR**2 / 2) ** 0.5)) for each in loudness]
+    # Precession and other harmonics move the best time away from that of the reference, which lacks them.
+    margin = _MARGIN * (1 if likelihood.model.factorises else 2)
     return [
-        Window.between(ranges[i][0] - _MARGIN * step, ranges[i][1] + _MARGIN * step, step)
+        Window.between(ranges[i][0] - margin * step, ranges[i][1] + margin * step, step)
         for i, step in enumerate(steps)
     ]

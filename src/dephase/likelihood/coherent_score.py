@@ -29,6 +29,8 @@ _LOTS = 2**13
 _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13]) % 1
 #: Draws are picked in proportion to their approximate weight, with this much spread evenly over all that are allowed.
 _EVEN_PICKS = 0.01
+#: Added to each handedness's norm, as a share of the other's, so that one which is faint or redundant fits nothing.
+_ALIKE = 0.003
 MOST_DRAWS = 4096
 
 
@@ -233,15 +235,15 @@ class _Sums(NamedTuple):
 
 
 def _power(likelihood: SeriesLikelihood, templates: Templates, channel: int) -> np.ndarray:
-    """The SNR² of the dominant harmonic's stronger component in a channel, at each time of its window."""
-    margin, norms = likelihood.channel_windows[channel].margin, templates.norms[channel]
-    rows, hand = (
-        np.arange(len(norms)),
-        0 if likelihood.model.factorises else 1 * (norms[:, 1, 1].real > norms[:, 0, 0].real),
-    )
-    return np.abs(templates.series[channel][rows, hand, margin:-margin]) ** 2 / (
-        norms[rows, hand, hand].real[:, None] + 1e-30
-    )
+    """The SNR² of the dominant harmonic in a channel at each time of its window, for the polarisation that fits best."""
+    margin, norms = likelihood.channel_windows[channel].margin, templates.norms[channel][..., None]
+    series, first = templates.series[channel][..., margin:-margin], norms[:, 0, 0].real + 1e-30
+    if likelihood.model.factorises:
+        return np.abs(series[:, 0]) ** 2 / first
+    # The left-handed wave adds only its part that is unlike the right-handed one, which is none without precession.
+    first = first + _ALIKE * norms[:, 1, 1].real
+    second = (1 + _ALIKE) * norms[:, 1, 1].real + _ALIKE * first - np.abs(norms[:, 1, 0]) ** 2 / first
+    return np.abs(series[:, 0]) ** 2 / first + np.abs(series[:, 1] - norms[:, 1, 0] / first * series[:, 0]) ** 2 / second
 
 
 def _parabola(values: np.ndarray, index: np.ndarray, offset: np.ndarray) -> np.ndarray:

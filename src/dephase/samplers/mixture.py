@@ -11,7 +11,8 @@ from dephase.samplers.weights import effective_size, normalised, resampled
 
 _MOST_COMPONENTS = 96
 #: The first two coordinates hold most of the structure, so the rest count this much when points are first clustered.
-_TRAILING = 0.3
+_TRAILING = 0.5
+_BIMODAL = 2.5  # the kurtosis below which a coordinate counts for more
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -102,8 +103,10 @@ def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Mixtu
     centre = weights @ x
     spread = np.sqrt(weights @ (x - centre) ** 2) + 1e-12
     x = (x - centre) / spread
-    count = int(np.clip(size / (10 + 1.2 * dimension * (dimension + 3)), 1, _MOST_COMPONENTS))
-    products, shares = _products(x), _first_shares(x * np.where(np.arange(dimension) < 2, 1, _TRAILING), weights, count)
+    count = int(np.clip(size / (10 + 0.6 * dimension * (dimension + 3)), 1, _MOST_COMPONENTS))
+    # A coordinate with two modes has a low kurtosis.
+    structure = np.maximum(np.where(np.arange(dimension) < 2, 1, _TRAILING), 2 * (_BIMODAL - weights @ x**4))
+    products, shares = _products(x), _first_shares(x * structure, weights, count)
     for step in range(iterations if count > 1 else 1):
         moments = ((shares * weights) @ products.T).reshape(-1, dimension + 1, dimension + 1)
         masses = moments[:, -1, -1]

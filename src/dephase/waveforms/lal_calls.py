@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import pi, sqrt
 from types import ModuleType
 from typing import Any
@@ -47,6 +48,7 @@ class Call:
     spacing: float | None = None
 
 
+@cache
 def setter(key: str) -> Any:
     """LAL's function that sets a flag or a parameter in a dictionary, by its name in any letter case."""
     library, prefix = lalsimulation(), "SimInspiralWaveformParamsInsert"
