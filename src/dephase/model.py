@@ -9,12 +9,10 @@ import numpy as np
 
 from dephase.arrays import Array, Complex, namespace
 from dephase.cosmology import Cosmology
+from dephase.deviations.built_in import families_of
 from dephase.deviations.deviation import Deviation
-from dephase.deviations.generation import PPE, MergerRingdown, PostNewtonian
-from dephase.deviations.propagation import Dispersion
 from dephase.errors import InputError
-from dephase.parameters import ALIGNED_SPINS, DEVIATIONS, TIDES, chirp_mass_and_ratio
-from dephase.spelling import suggestion
+from dephase.parameters import ALIGNED_SPINS, TIDES, chirp_mass_and_ratio
 from dephase.waveforms.binary import Binary
 from dephase.waveforms.harmonics import Changes, Harmonic, Source, Waveform
 from dephase.waveforms.lal_models import lal_waveform
@@ -61,7 +59,7 @@ class Model:
 
     @property
     def shape_names(self) -> tuple[str, ...]:
-        """The names of the parameters that shape a deviation, and mean nothing in GR."""
+        """The names of the families' other parameters: the shapes of deviations, and effects that GR allows."""
         return tuple(name for family in self.families for name in family.shape_names)
 
     @property
@@ -90,6 +88,7 @@ class Model:
         return {
             **self.waveform.describe(),
             "deviations": list(self.deviations),
+            **({"shapes": list(self.shape_names)} if self.shape_names else {}),
             "dchi_scales": "nonspinning",
             **settings,
             "cosmology": dict(vars(self.cosmology)),
@@ -241,15 +240,14 @@ def named_model(
     deviations: Iterable[str] = (),
     dchi_scales: str = "nonspinning",
     cosmology: Cosmology | None = None,
+    *,
+    effects: Iterable[str] = (),
+    fti: dict[str, Any] | None = None,
     **lal_settings: Any,
 ) -> Model:
-    """The model of a study: a waveform and built-in deviations, by name. ``lal_settings`` go to ``LALModel``."""
+    """The model of a study: a waveform with the ``families_of`` some names. ``lal_settings`` go to ``LALModel``."""
     native = [make for known, make in NATIVE.items() if known.lower() == name.strip().lower()]
-    model, deviations = native[0](cosmology) if native else LALModel(name, cosmology, **lal_settings), tuple(deviations)
-    for deviation in deviations:
-        if deviation not in DEVIATIONS:
-            raise InputError(f"unknown deviation {deviation!r}; {suggestion(deviation, list(DEVIATIONS))}")
-    for kind in (PostNewtonian, MergerRingdown, PPE, Dispersion):
-        if names := [deviation for deviation in deviations if deviation in kind.known]:
-            model += PostNewtonian(*names, scales=dchi_scales) if kind is PostNewtonian else kind(*names)
+    model = native[0](cosmology) if native else LALModel(name, cosmology, **lal_settings)
+    for family in families_of(deviations, effects, dchi_scales, fti):
+        model += family
     return model

@@ -40,8 +40,17 @@ MERGER_RINGDOWN = (*PHENOM_D, *PHENOM_X)
 #: ppE name -> b in δΨ = β u^b. b = 0 is a constant phase.
 PPE = {f"ppe_{b}".replace("-", "minus"): b for b in range(-13, 3) if b != 0}
 #: Dispersion name -> α in E² = p² + A_α p^α. α = 2 is a constant delay.
-DISPERSION = {f"dispersion_{a:g}".replace(".", "p"): a for a in (0.0, 0.5, 1.0, 1.5, 2.5, 3.0, 3.5, 4.0)}
-DEVIATIONS = (*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION)
+DISPERSION = {f"dispersion_{n / 2:g}".replace(".", "p").replace("-", "minus"): n / 2 for n in range(-6, 9) if n != 4}
+QUADRUPOLE = ("dkappa_s", "dkappa_a")
+#: The name of a harmonic's change of amplitude -> its m.
+HARMONIC_AMPLITUDES = {"amplitude_21": 1, "amplitude_33": 3}
+BIREFRINGENCE = ("birefringence_velocity", "birefringence_amplitude")
+DEVIATIONS = (
+    *(*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION),
+    *(*QUADRUPOLE, *HARMONIC_AMPLITUDES, *BIREFRINGENCE, "acceleration"),
+)
+#: Parameters of effects that GR allows. An acceleration may be tested instead, as the LVK does.
+EFFECTS = ("eccentricity", "acceleration", "morse_phase", "lens_mass", "lens_offset")
 
 MASS_SCALES = ("mass_1", "mass_2", "total_mass", "chirp_mass")
 MASS_RATIOS = ("mass_ratio", "inverse_mass_ratio", "symmetric_mass_ratio")
@@ -103,6 +112,15 @@ PARAMETERS: dict[str, Parameter] = {
     **{name: _generation_row(name) for name in (*POST_NEWTONIAN, *MERGER_RINGDOWN)},
     **{name: Parameter(rf"\beta_{{{b}}}") for name, b in PPE.items()},
     **{name: Parameter(rf"\delta\phi_{{{alpha:g}}}") for name, alpha in DISPERSION.items()},
+    **{name: Parameter(rf"\delta\kappa_{name[-1]}", aliases=(f"dquadmon{name[-1]}",)) for name in QUADRUPOLE},
+    **{name: Parameter(rf"\delta A_{{{name[-2:]}}}") for name in HARMONIC_AMPLITUDES},
+    "birefringence_velocity": Parameter("k_V^{(5)}", "m", aliases=("kv5",)),
+    "birefringence_amplitude": Parameter(r"\kappa"),
+    "acceleration": Parameter("a/c", "1/s", aliases=("a_by_c",)),
+    "eccentricity": Parameter("e_{10}", "", 0, 0.6),
+    "morse_phase": Parameter(r"\phi_\mathrm{Morse}", "rad"),
+    "lens_mass": Parameter("M_{Lz}", "M_sun", 0, inf),
+    "lens_offset": Parameter("y", "", 0.01, 100),
 }
 
 

@@ -118,12 +118,12 @@ def signal(model: Model, data: Data, source: Source) -> list[np.ndarray]:
     return [np.sum(strain * turns, axis=-2) for strain in harmonic_strains(model, data, source)]
 
 
-def with_response_needed(model: Model, data: Data, source: Source) -> Data:
-    """The data, with a turning Earth and with finite arms wherever leaving that out would cost this source too much."""
+def with_response_needed(model: Model, data: Data, *sources: Source) -> Data:
+    """The data, with a turning Earth and with finite arms where leaving that out would cost most sources too much."""
     for effect in ("moves", "finite_arms"):
         richer = replace(data, observations=tuple(_with_effect(each, effect) for each in data.observations))
         changed = any(a.response != b.response for a, b in zip(data.observations, richer.observations, strict=True))
-        if changed and _loss(model, data, richer, source) > NEGLIGIBLE_RESPONSE:
+        if changed and np.median([_loss(model, data, richer, source) for source in sources]) > NEGLIGIBLE_RESPONSE:
             data = richer
     return data
 

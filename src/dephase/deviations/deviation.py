@@ -24,10 +24,10 @@ class Deviation:
 
     #: The parameters that are zero in GR.
     names: tuple[str, ...] = ()
-    #: Further parameters, which set the deviation's shape and mean nothing in GR.
+    #: Further parameters, which need not vanish in GR: those of a deviation's shape, or of an effect that GR allows.
     shape_names: tuple[str, ...] = ()
     #: Whether it overrides ``phase`` or ``factors``.
-    acts_on_grid: ClassVar = False
+    acts_on_grid: ClassVar[bool] = False
 
     def orders(self, binary: Binary, whole: Orders, source: Source) -> Orders:
         """The change of each post-Newtonian coefficient, given GR's, in a waveform that dephase computes itself."""

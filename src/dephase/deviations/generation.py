@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from math import pi
 from typing import Any
 
-from dephase.arrays import Array
+import numpy as np
+
+from dephase.arrays import Array, polynomial
+from dephase.cosmology import Cosmology
 from dephase.deviations.deviation import Family
 from dephase.errors import InputError
-from dephase.parameters import MERGER_RINGDOWN, PHENOM_D, POST_NEWTONIAN
+from dephase.parameters import HARMONIC_AMPLITUDES, MERGER_RINGDOWN, PHENOM_D, POST_NEWTONIAN, QUADRUPOLE
 from dephase.parameters import PPE as PPE_EXPONENTS
 from dephase.waveforms.binary import Binary, Orders
 from dephase.waveforms.harmonics import Source, Waveform
-from dephase.waveforms.series import Series
+from dephase.waveforms.series import Series, added
 
 
 @dataclass(frozen=True, init=False)
@@ -83,3 +86,43 @@ class PPE(Family):
     def inspiral(self, binary: Binary, source: Source) -> Series:
         powers = {name: PPE_EXPONENTS[name] / 3 for name in self.names}
         return {(p, 0): source[name] * (pi * binary.eta**0.6) ** p for name, p in powers.items()}
+
+
+class Quadrupole(Family):
+    """Spin-induced quadrupoles unlike a Kerr black hole's, Q = -(1 + δκ) χ² m³ (Krishnendu et al., arXiv:1701.06318).
+
+    ``names`` are "dkappa_s" and "dkappa_a", with δκ₁ = δκ_s + δκ_a and δκ₂ = δκ_s - δκ_a. They change the inspiral's
+    phase at 2PN and 3PN, through the spins' aligned parts.
+    """
+
+    known = QUADRUPOLE
+
+    def inspiral(self, binary: Binary, source: Source) -> Series:
+        symmetric, antisymmetric = (source[name] if name in self.names else 0.0 for name in QUADRUPOLE)
+        orders = []
+        for share, spin, sign in zip(binary.shares, binary.spins, (1, -1), strict=True):
+            size = (symmetric + sign * antisymmetric) * (share * spin) ** 2
+            orders.append({(4, False): -50 * size, (6, False): polynomial(share, [47035 / 84, 2935 / 6, -120]) * size})
+        return binary.phase_series(added(*orders))
+
+
+class HarmonicAmplitude(Family):
+    """A factor 1 + δA on one of the higher harmonics (Puecher et al., arXiv:2205.09062).
+
+    ``names`` are "amplitude_21" and "amplitude_33", for the harmonics with m = 1 and m = 3.
+    """
+
+    known = HARMONIC_AMPLITUDES
+    acts_on_grid = True
+
+    def factors(self, f: np.ndarray, source: Source, m: int, cosmology: Cosmology) -> tuple[Array, Array]:
+        factor = 1 + sum(np.asarray(source[name])[..., None] for name in self.names if HARMONIC_AMPLITUDES[name] == m)
+        return factor, factor
+
+    def on(self, waveform: Waveform) -> Waveform:
+        for name in self.names:
+            if HARMONIC_AMPLITUDES[name] not in waveform.orders:
+                raise InputError(
+                    f"{name} scales a harmonic that {waveform.name} lacks; use IMRPhenomXHM or IMRPhenomXPHM"
+                )
+        return waveform

@@ -16,6 +16,7 @@ from dephase.evidence.integration import Estimate, integrated
 from dephase.evidence.search import Findings, Search, as_found
 from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.reference import Reference
+from dephase.likelihood.series import interferometers_of
 from dephase.model import Model
 from dephase.priors import Prior
 from dephase.waveforms.harmonics import Source
@@ -23,6 +24,8 @@ from dephase.waveforms.harmonics import Source
 #: Above this SNR the series of overlaps run out of single precision, and the sky is sampled, not summed over.
 _LOUDEST_SUMMED = 200.0
 _MOST_LOOKS = 4
+#: Below this product of its length in seconds and its SNR, a signal cannot feel the turning of the Earth.
+_SHORT = 500.0
 #: A known source serves as a reference unless its overlap falls short of its SNR² by this many times its SNR.
 _MISFIT = 5.0
 #: A signal that a sparse bank could have missed matters unless its evidence is this many nats below that found.
@@ -106,10 +109,14 @@ def explored(
             raise ComputationError("no template of the prior has any power in the band, or arrives within its times")
         best = findings.candidates[int(findings.candidates.ln_mass.argmax())]
         ln_best = max([float(best.statistic), *(each.norm for each in references)]) / 2
-        if not known:
-            data = with_response_needed(model, data, _placed_anywhere(space, search.reference(best), workers))
+        if not known and data.is_recorded and data.has_constant_response:
+            data = _with_response_needed(space, search.reference(best), workers)
         if data.has_constant_response and best.statistic < _LOUDEST_SUMMED**2:
-            return space, PeakExplorer(space, search, findings, workers, goal, earlier.estimate if earlier else None), ln_best
+            return (
+                space,
+                PeakExplorer(space, search, findings, workers, goal, earlier.estimate if earlier else None),
+                ln_best,
+            )
     space = Space(model, data, prior, with_inclination=False)
     references = [Reference(model, data, source) for source in known]
     # A source that another model made fits this one's signal only roughly, if at all.
@@ -125,6 +132,14 @@ def explored(
             Reference(model, data, _placed_anywhere(space, found, workers)), ln_best
         )
     return space, RidgeExplorer(space, reference, findings, workers), max(ln_best, reference.ln_likelihood)
+
+
+def _with_response_needed(space: Space, found: Reference, workers: Workers) -> Data:
+    """Recorded data with the response that a search's best fit needs at most places on the sky."""
+    length = -float(space.model.time({**found.source, "time": np.zeros(())}, space.data.frequencies[:1])[0])
+    if length * found.norm**0.5 < _SHORT and not any(each.length for each in interferometers_of(space.data)):
+        return space.data
+    return with_response_needed(space.model, space.data, *(_placed_anywhere(space, found, workers) for _ in range(5)))
 
 
 def _placed_anywhere(space: Space, found: Reference, workers: Workers) -> dict[str, np.ndarray]:

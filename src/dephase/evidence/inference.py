@@ -80,7 +80,7 @@ def restricted(model: Model, prior: Prior, names: Hypothesis) -> Prior:
     """The prior with every free deviation at zero but those named, and the shapes of those at zero held still."""
     idle = {name: 0.0 for name in model.deviations if name in prior.distributions and name not in names}
     for family in model.families:
-        if all((idle | prior.fixed).get(name) == 0 for name in family.names):
+        if family.names and all((idle | prior.fixed).get(name) == 0 for name in family.names):
             shapes = (name for name in family.shape_names if name in prior.distributions)
             idle |= {name: float(prior.distributions[name].quantile(0.5)) for name in shapes}
     return prior.fixing(idle)

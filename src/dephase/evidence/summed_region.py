@@ -304,6 +304,5 @@ def _windows(likelihood: SeriesLikelihood, reference: Reference, loudness: list[
     # Precession and other harmonics move the best time away from that of the reference, which lacks them.
     margin = _MARGIN * (1 if likelihood.model.factorises else 2)
     return [
-        Window.between(ranges[i][0] - margin * step, ranges[i][1] + margin * step, step)
-        for i, step in enumerate(steps)
+        Window.between(ranges[i][0] - margin * step, ranges[i][1] + margin * step, step) for i, step in enumerate(steps)
     ]

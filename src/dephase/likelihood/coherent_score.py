@@ -235,7 +235,7 @@ class _Sums(NamedTuple):
 
 
 def _power(likelihood: SeriesLikelihood, templates: Templates, channel: int) -> np.ndarray:
-    """The SNR² of the dominant harmonic in a channel at each time of its window, for the polarisation that fits best."""
+    """The SNR² of the dominant harmonic in a channel at each time of its window, for its best polarisation."""
     margin, norms = likelihood.channel_windows[channel].margin, templates.norms[channel][..., None]
     series, first = templates.series[channel][..., margin:-margin], norms[:, 0, 0].real + 1e-30
     if likelihood.model.factorises:
@@ -243,7 +243,9 @@ def _power(likelihood: SeriesLikelihood, templates: Templates, channel: int) -> 
     # The left-handed wave adds only its part that is unlike the right-handed one, which is none without precession.
     first = first + _ALIKE * norms[:, 1, 1].real
     second = (1 + _ALIKE) * norms[:, 1, 1].real + _ALIKE * first - np.abs(norms[:, 1, 0]) ** 2 / first
-    return np.abs(series[:, 0]) ** 2 / first + np.abs(series[:, 1] - norms[:, 1, 0] / first * series[:, 0]) ** 2 / second
+    return (
+        np.abs(series[:, 0]) ** 2 / first + np.abs(series[:, 1] - norms[:, 1, 0] / first * series[:, 0]) ** 2 / second
+    )
 
 
 def _parabola(values: np.ndarray, index: np.ndarray, offset: np.ndarray) -> np.ndarray:

@@ -37,6 +37,9 @@ _ONE_ORDER_AT_A_TIME = ("IMRPhenomXHM", "IMRPhenomXPHM")
 _CUTOFF = 0.3
 #: Mf above which a reference frequency is lowered, as it must be for the masses of a source in space.
 _LATEST_REFERENCE = 0.1
+#: Hz. The tidal models put t = 0 where their frequencies end, if that is before the merger, so this one is always
+#: added.
+_PAST_TIDAL_MERGER = 8192.0
 _TRIAL_PHASES = 16
 #: The first is a hook for other code. The others crash the interpreter when called as any other model is.
 _UNUSABLE = ("ExternalPython", "SpinTaylorT4Fourier", "SpinTaylorT5Fourier")
@@ -188,14 +191,15 @@ class LALWaveform:
         shape, rows = table[0].shape, np.stack([column.ravel() for column in table], axis=1)
         # A source that merges below the band has no signal in it. A first frequency below its merger tells LAL so.
         lowest = _CUTOFF / 2 / (np.max(sum(masses)) * SOLAR_MASS)
-        padded = f if f[0] < lowest else np.append(lowest, f)
+        before = [lowest] * int(f[0] >= lowest)
+        after = [_PAST_TIDAL_MERGER] * int(self.has_sequence and "lambda_1" in keyed and f[-1] < _PAST_TIDAL_MERGER)
         values = dict(zip(map(_KEYS.get, keyed), rows.T[len(lal_calls.COLUMNS) :], strict=True))
-        arguments = (calls, rows[:, : len(lal_calls.COLUMNS)], values, padded)
+        arguments = (calls, rows[:, : len(lal_calls.COLUMNS)], values, np.concatenate([before, f, after]))
         if self.workers is None or len(rows) * len(f) < _SMALLEST_SHIPMENT:
             result = function(*arguments)
         else:
             result = self.workers.submit(function, *arguments).result()
-        return result[..., len(padded) - len(f) :].reshape(*shape, *result.shape[1:-1], len(f))
+        return result[..., len(before) : len(before) + len(f)].reshape(*shape, *result.shape[1:-1], len(f))
 
 
 def lalsimulation_angles(iota: float, spins: list[float], masses: Any, reference: float, phase: float) -> list[float]:
