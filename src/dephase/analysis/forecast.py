@@ -75,10 +75,15 @@ class Forecast:
             f"Fitting factor {self.fitting_factor:.6f}{edges}",
             f"Closed forms: linear in 1 - FF {factors['linear']:.2f}, quadratic {factors['quadratic']:.2f}, "
             f"and with GR's wider posterior {factors['extended']:.2f}",
-            *(f"  {sentence}" for sentence in (*self.caveats["extended"], *self.caveats["best"])),
+            *(f"  {text}" for key in ("extended", "best", "systematics") for text in self.caveats.get(key, ())),
             *(
                 f"σ({n}) = {self.sigma[n]:.3g}, or {self.sigma_with_prior[n]:.3g} with the prior"
                 for n in self.deviations
+            ),
+            *(
+                f"The waveform model biases {name} by {each['bias']:.3g}, which reaches 1σ at SNR "
+                f"{each['snr_1_sigma']:.0f} and 3σ at SNR {each['snr_3_sigma']:.0f}"
+                for name, each in self.systematics.items()
             ),
         ]
         return "\n".join(lines)
@@ -87,8 +92,10 @@ class Forecast:
 def forecast(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Forecast:
     """The fitting factor, Fisher widths, predicted Bayes factors and principal components of an injection.
 
-    ``data`` come from ``inject``, with this ``model`` or with another, and any noise in them is ignored. ``prior`` is
-    as for ``run``. There is no seed: the same arguments give the same numbers.
+    ``model`` is the waveform and the deviations with which the signal is analysed. ``data`` come from ``inject``, and
+    any noise in them is ignored. If another model made them, the result's ``systematics`` gives the bias on each
+    deviation. ``prior`` is that of the test, as for ``run``, and must leave at least one deviation free. There is no
+    seed: the same arguments give the same numbers.
     """
     if data.injection is None:
         raise InputError("a forecast needs an [injection]; for recorded strain use run")
@@ -129,10 +136,16 @@ def _forecast(model: Model, data: Data, prior: Prior, deviations: tuple[str, ...
     formulas = Formulas(snr, gr_fit.match, len(fisher.names) - len(deviations), sigma, widths)
     cut = [name for name in deviations if np.abs(centres[name] - bounds[name]).min() < 2 * sigma[name]]
     measured = [name for name in deviations if np.isfinite(sigma[name])]
-    caveats = formulas.caveats(gr_fit.edges, cut, fisher.ln_correlation_volume(measured) if len(measured) > 1 else 0)
+    ln_correlation = fisher.ln_correlation_volume(measured) if len(measured) > 1 else 0
+    caveats = formulas.caveats(gr_fit.edges, cut, ln_correlation, test_fit.match)
     near, far = prior.bounds("luminosity_distance")
     outside = not data.has_constant_response and not near <= true["luminosity_distance"] <= far
     caveats["best"] = ["The source lies outside the prior's range of distances, so the angles matter too."] * outside
+    if not is_own and test_fit.edges:
+        caveats["systematics"] = [
+            f"The test's best fit lies on the prior's edge in {', '.join(test_fit.edges)}, so the bias depends on that "
+            "edge, and the SNRs at which it shows are rough."
+        ]
 
     test_nodes, gr_nodes = _nodes(test), _nodes(gr)
     pca = principal_components({name: test_nodes[name] for name in deviations}, test_nodes["weight"])
@@ -204,11 +217,19 @@ def _at_best_angles(
 
 
 def _systematics(fisher: Fisher, name: str, bias: float, snr: float) -> dict[str, float]:
-    """A bias that does not shrink with the SNR, against a width that does. The priors keep their widths."""
+    """A bias that does not shrink with the SNR, against a Fisher width σ that does. The priors keep their widths.
+
+    Under a prior of width s, the posterior moves by only 1 - σ²/s² of the bias, so a faint signal shows none of it.
+    """
     scaled = (replace(fisher, derivatives=fisher.triangle * scale) for scale in _SNR_SCALES)
-    significances = np.array([abs(bias) / each.sigma_with_prior[name] for each in scaled])
+    sigmas, spread = (
+        np.array([each.sigma_with_prior[name] for each in scaled]),
+        fisher.spreads[fisher.names.index(name)],
+    )
+    significances = abs(bias) * np.maximum(1 - (sigmas / spread) ** 2, 0) / sigmas
     needed = np.exp(np.interp(np.log([1, 3]), np.log(significances + 1e-300), np.log(snr * _SNR_SCALES), right=np.inf))
-    return {"bias": bias, "sigma": fisher.sigma_with_prior[name], "snr_1_sigma": needed[0], "snr_3_sigma": needed[1]}
+    one, three = needed.tolist()
+    return {"bias": bias, "sigma": fisher.sigma_with_prior[name], "snr_1_sigma": one, "snr_3_sigma": three}
 
 
 def _nodes(solution: Solution) -> dict[str, np.ndarray]:

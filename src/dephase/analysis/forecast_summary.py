@@ -1,5 +1,7 @@
 """A forecast in words and tables, alone or beside a run."""
 
+from collections.abc import Iterator
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from dephase.results.run_summary import verdict, with_unit
@@ -9,12 +11,20 @@ if TYPE_CHECKING:
     from dephase.analysis.forecast import Forecast
     from dephase.results.result import Result
 
+#: Each prediction of ln B by its JSON key -> its label in a figure or a table.
 METHODS = {
-    "linear": "linear (Eq. 6)",
-    "quadratic": "quadratic (Eq. 16)",
-    "extended": "extended (Eq. 20)",
-    "best": "best",
+    "linear": "linear in FF",
+    "quadratic": "quadratic in FF",
+    "extended": "extended by N ln FF",
+    "best": "best (integrated)",
 }
+_FORMULAS = {
+    "linear": "ρ²(1 - FF) + W",
+    "quadratic": "ρ²(1 - FF²)/2 + W",
+    "extended": "ρ²(1 - FF²)/2 + W + N ln FF",
+    "best": "both evidences, integrated over the prior",
+}
+_SYMBOLS = "ρ: SNR; FF: fitting factor; W: Occam term; N: free parameters of GR"
 _BIASED = ("chirp_mass", "mass_ratio", "chi_1", "chi_2")
 
 
@@ -24,7 +34,8 @@ def summarise_forecast(forecast: "Forecast") -> Summary:
         f"At SNR {forecast.snr:.4g} and without noise, the data {verdict(best, predicted=True)}: "
         f"ln B ≈ {best:.1f} (test over GR). The best GR waveform has a fitting factor of {forecast.fitting_factor:.5f}."
     )
-    checks = [Check(None, "This is a prediction without sampling; `dephase run` gives the exact answer.")]
+    checks = [Check(None, "This is a prediction from a short integral; `dephase run` gives the exact answer.")]
+    checks += _systematics_checks(forecast)
     if forecast.edges:
         text = f"The best GR fit lies on the prior's edge in {', '.join(forecast.edges)}, so that edge affects ln B."
         checks.append(Check(False, text))
@@ -52,18 +63,37 @@ def summarise_forecast(forecast: "Forecast") -> Summary:
         for name in _BIASED
         if name in forecast.bias
     ]
+    predictions = [[method, text, f"{forecast.ln_bayes_factor[method]:.2f}"] for method, text in _FORMULAS.items()]
     tables = [
-        Table(
-            "Predicted ln B", ["method", "ln B"], [[METHODS[m], f"{forecast.ln_bayes_factor[m]:.2f}"] for m in METHODS]
-        ),
+        Table(f"Predicted ln B ({_SYMBOLS})", ["method", "formula", "ln B"], predictions),
         Table("Deviations", ["", "injected", "σ (Fisher)", "σ with the prior"], widths),
         Table("The bias of assuming GR", ["", "injected", "best GR fit", "bias"], biases),
     ]
+    if forecast.systematics:
+        tables.append(_systematics_table(forecast))
     if len(forecast.deviations) > 1:
         pairs = zip(forecast.pca_std, forecast.pca_distance_from_gr, strict=True)
         rows = [[f"PC {i}", f"{width:.3g}", f"{distance:.2f}"] for i, (width, distance) in enumerate(pairs)]
         tables.append(Table("Principal components, narrowest first", ["", "width", "distance from GR"], rows))
     return Summary(answer, checks, tables)
+
+
+def _systematics_checks(forecast: "Forecast") -> Iterator[Check]:
+    """Whether the difference between the injection's model and the analysis's imitates a deviation at this SNR."""
+    if biased := [name for name, each in forecast.systematics.items() if each["snr_1_sigma"] <= forecast.snr]:
+        yield Check(False, f"At this SNR, the difference of the two models biases {', '.join(biased)} by 1σ or more.")
+    elif forecast.systematics:
+        yield Check(True, "At this SNR, the difference of the two models biases no deviation by as much as 1σ.")
+
+
+def _systematics_table(forecast: "Forecast") -> Table:
+    rows = [
+        [name, each["bias"], each["sigma"]]
+        + [f"{each[key]:.0f}" if isfinite(each[key]) else "never" for key in ("snr_1_sigma", "snr_3_sigma")]
+        for name, each in forecast.systematics.items()
+    ]
+    header = ["", "bias", "σ (Fisher, with the prior)", "SNR for 1σ", "SNR for 3σ"]
+    return Table("The bias from the waveform model: the test's best fit less the injected value", header, rows)
 
 
 def against_exact(forecast: "Forecast", result: "Result") -> Table:

@@ -1,4 +1,4 @@
-"""The closed-form Bayes factors of "Testing general relativity with compact coalescing binaries", and their limits."""
+"""The closed-form Bayes factors of Del Pozzo, Grover, Mandel and Vecchio (arXiv:1408.2356), and their limits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from math import inf, log, pi
 
 @dataclass(frozen=True)
 class Formulas:
-    """The numbers that Eqs. 6, 16, 20 and 21 need."""
+    """ln B from the SNR ρ, GR's fitting factor FF and the Occam term W of the deviations."""
 
     snr: float
     fitting_factor: float
@@ -17,12 +17,15 @@ class Formulas:
 
     @property
     def ln_occam(self) -> float:
-        """Σ ln(√(2π) σ/Δ)."""
+        """W = Σ ln(√(2π) σ/Δ), over deviations with Fisher widths σ and prior ranges Δ."""
         return sum(log((2 * pi) ** 0.5 * self.sigma[name] / width) for name, width in self.widths.items())
 
     @property
     def ln_bayes_factors(self) -> dict[str, float]:
-        """Eq. 6, Eq. 16 with the same Occam term, and Eq. 20, which is Eq. 21 for several deviations."""
+        """ρ²(1 - FF) + W; ρ²(1 - FF²)/2 + W; and the latter plus N ln FF, for N free parameters of GR.
+
+        They are the paper's Eq. 6, its Eq. 16 with the same Occam term, and its Eq. 20 (21 for several deviations).
+        """
         match = self.fitting_factor
         quadratic = self.snr**2 * (1 - match**2) / 2 + self.ln_occam
         return {
@@ -31,13 +34,18 @@ class Formulas:
             "extended": quadratic + self.gr_parameters * log(match),
         }
 
-    def caveats(self, edges: Sequence[str], cut: Sequence[str], ln_correlation: float) -> dict[str, list[str]]:
+    def caveats(
+        self, edges: Sequence[str], cut: Sequence[str], ln_correlation: float, test_match: float = 1.0
+    ) -> dict[str, list[str]]:
         """For each formula, a sentence on each of its assumptions that fails.
 
         ``edges`` hold the best GR fit, ``cut`` are deviations injected near or past an end of their prior, and
         ``ln_correlation`` is ln of the deviations' joint uncertainty volume over the product of their widths.
+        ``test_match`` is the test's own fitting factor, which the formulas take to be 1.
         """
         shared = []
+        if (misfit := self.snr**2 * (1 - test_match**2) / 2) > 1:
+            shared.append(f"The test cannot fit the signal either, which makes the formula {misfit:.0f} nats too high.")
         loss = self.snr**2 * (1 - self.fitting_factor**2)
         if blind := [name for name in self.widths if self.sigma[name] == inf]:
             shared.append(f"{', '.join(blind)} cannot be told from other parameters, so the formula has no value.")

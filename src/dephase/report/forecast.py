@@ -55,6 +55,13 @@ def forecast_page(
         injection=forecast.injection,
         prefix="forecast-",
     )
+    if any(np.isfinite(each["snr_1_sigma"]) for each in forecast.systematics.values()):
+        caption = (
+            "Another model made the injection. Each bar runs from the SNR at which the resulting bias on a deviation "
+            "is 1σ to that at which it is 3σ."
+        )
+        plot = Plot("forecast-systematics", _systematics_figure(forecast), caption)
+        sections.append(Section("The bias from the waveform model", [plot]))
     sections.append(study_section({**(settings or {}), "values_injected": forecast.injection}))
     return Page(title, summary or summarise_forecast(forecast), sections)
 
@@ -74,6 +81,20 @@ def _methods_figure(forecast: Forecast, detection: "Detection | None") -> Figure
         figure.legend(loc="upper right", frameon=False, fontsize=9)
     panel.set_yticks(range(len(rows)), rows)
     panel.set(xlabel="ln B (test over GR)", ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def _systematics_figure(forecast: Forecast) -> Figure:
+    """A bias that never reaches 3σ has a bar to the edge of the figure, and one that never reaches 1σ has none."""
+    ends = np.array([[each["snr_1_sigma"], each["snr_3_sigma"]] for each in forecast.systematics.values()])
+    shown, rows = np.append(ends[np.isfinite(ends)], forecast.snr), np.arange(len(ends))
+    low, high = shown.min() / 2, shown.max() * 2
+    figure, panel = new_figure(height=1.6 + 0.3 * len(rows))
+    panel.hlines(rows, *np.minimum(ends, high).T, color=COLOURS[0], linewidth=6, label="a bias of 1σ to 3σ")
+    panel.axvline(forecast.snr, color=GR_COLOUR, linestyle="--", linewidth=1, label="this source")
+    panel.set_yticks(rows, [label(name) for name in forecast.systematics])
+    panel.set(xlabel="SNR", xscale="log", xlim=(low, high), ylim=(len(rows) - 0.5, -1.5))
+    panel.legend(loc="upper right", frameon=False, fontsize=9, ncols=2)
     return figure
 
 
