@@ -37,7 +37,8 @@ def inject(
     Each value of ``source`` is a number or a distribution to draw from with the ``seed``. Spins and deviations default
     to zero, angles are drawn, and ``snr`` may replace luminosity_distance.
 
-    The ``instrument`` is a detector or network, whose ``noise`` is "zero" or "gaussian". Each detector's band, in Hz,
+    The ``instrument`` is a detector or network, whose ``noise`` is "zero" or "gaussian". ``minimum_frequency`` and
+    ``maximum_frequency``, in Hz, are the band of every detector that was given none. Without them, each detector's band
     defaults to its own, up to the end of this source's waveform. ``duration``, in seconds, asks for the uniform grid of
     a segment of that length, and ``trigger_time`` is the epoch. The instrument may instead be the Data of ``observe``:
     the signal is then added to that recorded strain, whose grid and epoch stay as they are.

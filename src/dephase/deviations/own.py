@@ -26,7 +26,7 @@ _BLOCK = (128, 64)
 
 @dataclass(frozen=True)
 class PhaseTerm(Deviation):
-    """Your own δΨ(f), added to every harmonic at all frequencies, with one parameter that is zero in GR.
+    """Your own δΨ(f), added to every harmonic at all frequencies, with a parameter ``name`` that is zero in GR.
 
     ``function(f, source)`` gets frequencies in Hz and a mapping with the term's own value under ``name``, every mass
     parameter in solar masses, chi_1, chi_2 and chi_eff, shaped to broadcast against f. It returns radians, where

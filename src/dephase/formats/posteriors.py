@@ -55,8 +55,9 @@ class Posterior:
 def read_posterior(path: str | Path, analysis: str | None = None) -> Posterior:
     """A posterior of dephase, bilby, PESummary, LALInference, PyCBC or GWTC-1, or any table with a header row.
 
-    Of a file with several analyses, ``analysis`` picks one, as does a path of the form ``FILE::ANALYSIS``.
-    Nothing that a file names is imported or run.
+    ``path`` is the file, or a folder that holds a result.hdf5. Of a file with several analyses, ``analysis`` picks one,
+    as does a path of the form ``FILE::ANALYSIS``. The result has the ``samples`` under dephase's names, their
+    ``weights`` and the file's ``prior``. Nothing that a file names is imported or run.
     """
     if analysis is None and "::" in str(path):
         path, analysis = str(path).split("::", 1)

@@ -40,10 +40,16 @@ def observe(
 ) -> Data:
     """Real data around a GPS time: ``observe({"H1": "H-H1.hdf5", "L1": series}, 1126259462.4)``.
 
-    Each detector's strain is a path, a gwpy TimeSeries or a StrainSeries. Its noise is a NoiseCurve or the name of
-    a built-in one, and is estimated from the strain if left out. By default the segment ends 2 s after the trigger.
-    Times are GPS seconds, as numbers or LIGOTimeGPS, and frequencies are in Hz. Strain with a gap, a flag or the wrong
-    scale, or that its curve does not whiten, is refused unless ``check_noise`` is false.
+    ``strain`` maps each detector's name to a path, a gwpy TimeSeries or a StrainSeries. ``noise`` maps names to a
+    NoiseCurve or to the name of a built-in one. A detector that it leaves out gets a PSD estimated from its strain.
+
+    ``trigger_time`` is about when the merger happened. The segment lasts ``duration`` seconds from ``start_time``, and
+    by default ends 2 s after the trigger. Both times are GPS seconds, as numbers or LIGOTimeGPS. ``window_roll_off`` is
+    the length in seconds of each taper of the Tukey window. The band runs from ``minimum_frequency`` to
+    ``maximum_frequency``, in Hz; the latter defaults to 1024, or less if the sample rate or a curve ends sooner.
+
+    Strain with a gap, a flag or the wrong scale, or that its curve does not whiten, is refused unless ``check_noise``
+    is false.
     """
     segment = Segment.around(
         trigger_time,
