@@ -34,6 +34,7 @@ _HOMES = {
     "observe": "formats.strain",
     "forecast": "analysis.forecast",
     "run": "analysis.run",
+    "run_each": "analysis.each",
     "combine": "formats.catalogue",
     "load_study": "study",
     "save_result": "formats.results",

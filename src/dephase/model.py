@@ -101,6 +101,7 @@ class Model:
         own = self.waveform.parameters
         zeroed = (*ALIGNED_SPINS, *(name for name in TIDES if name in own), *self.deviations)
         values = {name: parameters.get(name, 0.0) for name in zeroed}
+        values |= {name: value for family in self.families for name, value in family.absent.items()}
         values |= {name: parameters[name] for name in (*own, *self.shape_names) if name in parameters}
         for body in "12":
             if f"a_{body}" in values:

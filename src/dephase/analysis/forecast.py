@@ -8,6 +8,7 @@ import numpy as np
 
 from dephase.analysis.fitting_factor import BestFit, best_fit
 from dephase.analysis.formulas import Formulas
+from dephase.analysis.ranges import with_ranges
 from dephase.coordinates.sky import nearest_angles
 from dephase.data.observation import Data
 from dephase.data.signal import ANGLES, as_parameters, as_source, public_name, signal
@@ -16,7 +17,7 @@ from dephase.evidence.draws import Workers
 from dephase.evidence.hypothesis import Solution, solved
 from dephase.evidence.inference import restricted, working
 from dephase.evidence.integration import FAINT
-from dephase.evidence.preconditions import checked_prior
+from dephase.evidence.preconditions import checked_prior, completed_prior
 from dephase.likelihood.derivatives import Whitened
 from dephase.likelihood.extrinsic import ExtrinsicPrior
 from dephase.likelihood.fisher import Fisher
@@ -99,7 +100,7 @@ def forecast(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Fore
     """
     if data.injection is None:
         raise InputError("a forecast needs an [injection]; for recorded strain use run")
-    prior = checked_prior(model, data, Prior(prior))
+    prior = checked_prior(model, data, with_ranges(model, data, completed_prior(model, data, prior)))
     deviations = tuple(name for name in model.deviations if name in prior.distributions)
     if not deviations:
         raise InputError("a forecast needs a deviation to test: give one a range under [test]")

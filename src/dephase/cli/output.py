@@ -7,12 +7,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dephase import __version__
 from dephase.errors import InputError
 from dephase.formats.locks import FolderBusy, held
 from dephase.formats.storage import FORMAT_VERSION, check_folder, claim_folder, to_json, write_text
@@ -29,13 +27,10 @@ def progress(line: str) -> None:
 
 
 def study_settings(study: "Study", data: "Data") -> dict[str, Any]:
-    """All that fixes a study's answer. Recorded strain counts by its values, as a file can change under its name."""
-    strain = (
-        {"strain_checksum": sha256(b"".join(o.strain.tobytes() for o in data.observations)).hexdigest()[:12]}
-        if study.observed
-        else {}
-    )
-    return {**study.settings, **strain, "dephase_version": __version__}
+    """All that fixes a study's answer."""
+    from dephase.study.running import fingerprint
+
+    return fingerprint(study, data)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """``dephase run``."""
 
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dephase.cli.options import Json, NoReport, Out, Overrides, StudyFile
 from dephase.cli.output import Output, claimed_folder, progress, study_settings
+from dephase.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
     from dephase.data.observation import Data
@@ -29,6 +32,9 @@ def run(
     with_forecast: Annotated[
         bool, typer.Option("--forecast", help="Forecast the injection too, and set that against the exact answer.")
     ] = False,
+    each: Annotated[
+        bool, typer.Option("--each", help="Test every deviation alone, sharing the work done for GR.")
+    ] = False,
     as_json: Json = False,
     no_report: NoReport = False,
 ) -> None:
@@ -41,41 +47,56 @@ def run(
       dephase run study.toml
       dephase run study.toml --set data.noise=gaussian --set seed=2 --out noisy
       dephase run study.toml --sampler nested --json
+      dephase run study.toml --each
     """
     from dephase.study import load_study
 
+    if each and with_forecast:
+        raise InputError("--forecast predicts the test of all deviations together, so it cannot go with --each")
     chosen = [f"sampler.method={sampler}"] * (sampler is not None) + ["sampler.subhypotheses=true"] * subhypotheses
     loaded = load_study(study, [*(overrides or ()), *chosen])
     data = loaded.data()
+    if each:
+        _run_each(loaded, data, out, as_json, no_report)
+        return
     with claimed_folder(out, study.stem, "run", study_settings(loaded, data), *_FILES) as output:
         _run(loaded, data, output, with_forecast, as_json, no_report)
+
+
+def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_report: bool) -> None:
+    from dephase.formats.each import FILES, save_each
+    from dephase.study.running import run_study_each
+
+    with claimed_folder(out, study.name, "each", study_settings(study, data), *FILES) as output:
+        result = run_study_each(study, data, progress=progress)
+
+        def page() -> "Page":
+            from dephase.report.each import each_page
+
+            return each_page(result, f"Each deviation alone: {study.label}")
+
+        store = partial(save_each, result, output.folder, study.label)
+        output.finish(
+            result.summary(), result.to_dict(), as_json=as_json, page=None if no_report else page, store=store
+        )
+    if result.failed and not result.each:
+        raise ComputationError("no deviation could be tested")
 
 
 def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_json: bool, no_report: bool) -> None:
     from dataclasses import replace
 
-    from dephase.analysis.run import run
     from dephase.formats.exports import to_csv, to_latex
     from dephase.formats.results import save_result
     from dephase.formats.storage import write_text
+    from dephase.study.running import run_study
 
     model, prior, predicted = study.model(), study.prior(), None
     if with_forecast:
         from dephase.analysis.forecast import forecast
 
         predicted = forecast(model, data, prior)
-    result = run(
-        model,
-        data,
-        prior,
-        seed=study.seed,
-        sampler=study.sampler.method,
-        subhypotheses=study.sampler.subhypotheses,
-        effective_samples=study.sampler.effective_samples,
-        use_injection=study.sampler.use_injection,
-        progress=progress,
-    )
-    result = replace(result, study=study.settings)
+    result = run_study(study, data, progress)
 
     def store() -> None:
         progress(f"Result: {save_result(result, output.folder / 'result.hdf5', overwrite=True, label=study.label)}")

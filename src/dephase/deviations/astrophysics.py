@@ -3,6 +3,7 @@
 Their parameters are free under GR as under the test, and never count as deviations.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import pi
 
@@ -89,6 +90,10 @@ class PointLens(Deviation):
 
     shape_names = ("lens_mass", "lens_offset")
     acts_on_grid = True
+
+    @property
+    def absent(self) -> Mapping[str, float]:
+        return {"lens_mass": 1e-6, "lens_offset": 1.0}
 
     def factors(self, f: np.ndarray, source: Source, m: int, cosmology: Cosmology) -> tuple[Array, Array]:
         mass, offset = (np.asarray(source[name])[..., None] for name in self.shape_names)

@@ -29,6 +29,11 @@ class Deviation:
     #: Whether it overrides ``phase`` or ``factors``.
     acts_on_grid: ClassVar[bool] = False
 
+    @property
+    def absent(self) -> Mapping[str, float]:
+        """The values of ``shape_names`` for a source that does not give them."""
+        return dict.fromkeys(self.shape_names, 0.0)
+
     def orders(self, binary: Binary, whole: Orders, source: Source) -> Orders:
         """The change of each post-Newtonian coefficient, given GR's, in a waveform that dephase computes itself."""
         return {}

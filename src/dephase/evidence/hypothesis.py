@@ -53,13 +53,16 @@ def solved(
     workers: Workers,
     checks: bool = True,
     earlier: Solution | None = None,
+    told: bool = True,
 ) -> Solution:
     """Integrate to ``goal`` effective samples. ``known`` holds whole sources that fit the data, in this prior or not.
 
     With ``checks``, the prior is then looked through afresh until that finds nothing new. The ``earlier`` solution
-    of another hypothesis may give the first proposal.
+    of another hypothesis may give the first proposal. Unless ``told``, the known sources come from a narrower
+    hypothesis, which may have found only a part of the signal: they are followed, but shorten no search.
     """
-    space, explorer, ln_best = explored(model, data, prior, known, goal, workers, earlier)
+    told = told and bool(known)
+    space, explorer, ln_best = explored(model, data, prior, known, told, goal, workers, earlier)
     first = explorer.findings
     estimate = integrated(Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best)
     for looks in range(1, _MOST_LOOKS + 1 if checks else 0):
@@ -71,7 +74,7 @@ def solved(
             )
         estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best)
     blind = first is not None and first.ln_blind_evidence > estimate.ln_value - _BLIND_MARGIN
-    if first is not None and blind and not known:
+    if first is not None and blind and not told:
         raise ComputationError(
             f"the prior is too large to search for a signal below an SNR of {first.blind_snr:.0f}, and no louder one "
             "was found: narrow the ranges of the chirp mass and of the deviations, or raise minimum_frequency"
@@ -93,6 +96,7 @@ def explored(
     data: Data,
     prior: Prior,
     known: Sequence[Source],
+    told: bool,
     goal: float,
     workers: Workers,
     earlier: Solution | None = None,
@@ -101,10 +105,10 @@ def explored(
     space, ln_best = Space(model, data, prior, with_inclination=not model.factorises), 0.0
     findings: Findings | None = None
     # A signal in space is long and loud. If it is known, a search would cost much and could add nothing.
-    if not known or not any(each.detector.in_space for each in data.observations):
+    if not told or not any(each.detector.in_space for each in data.observations):
         workers.tell("searching the prior")
         search, references = Search(space, workers.rng), [as_found(model, data, source) for source in known]
-        findings = search.found(references)
+        findings = search.found(references, told)
         if not len(findings.candidates):
             raise ComputationError("no template of the prior has any power in the band, or arrives within its times")
         best = findings.candidates[int(findings.candidates.ln_mass.argmax())]
@@ -118,7 +122,7 @@ def explored(
                 ln_best,
             )
     space = Space(model, data, prior, with_inclination=False)
-    references = [Reference(model, data, source) for source in known]
+    references = [Reference(model, data, source) for source in known if told]
     # A source that another model made fits this one's signal only roughly, if at all.
     fitting = [
         each for each in references if each.norm - each.overlap.real < _MISFIT * each.norm**0.5 + 1e-6 * each.norm

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,6 +35,68 @@ _SIGNAL = 12.0
 _MEASURED = 7  # samples whose length is compared with the segment's
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """How hypotheses are computed; see ``run``. No number depends on the ``threads``."""
+
+    seed: int = 0
+    sampler: str = "importance"
+    effective_samples: int = 2000
+    use_injection: bool = True
+    threads: int | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.sampler not in SAMPLERS:
+            raise InputError(f"the sampler must be {' or '.join(SAMPLERS)}, not {self.sampler!r}")
+        if not 100 <= self.effective_samples <= MOST_EFFECTIVE_SAMPLES:
+            raise InputError(f"effective_samples must lie between 100 and {MOST_EFFECTIVE_SAMPLES:,}")
+
+
+class Solver:
+    """Computes hypotheses one after another. The first that finds a signal shows the later ones where to start."""
+
+    def __init__(self, model: Model, data: Data, sampling: Sampling, pool: Executor) -> None:
+        self.model, self.data, self._sampling, self._pool = model, data, sampling, pool
+        injection = data.injection if sampling.use_injection else None
+        self._known: list[Source] = [as_source(model, data, injection)] if injection else []
+        #: The deviations that the known source was free to have.
+        self._freedom = set(model.deviations if injection else ())
+        self._first: Solution | None = None
+
+    def inference(self, prior: Prior, names: Hypothesis) -> Inference:
+        """That of the hypothesis in which these deviations are free. The ``prior`` must have been checked."""
+        model, sampling, goal = self.model, self._sampling, self._sampling.effective_samples
+        rng = np.random.default_rng([sampling.seed, *(model.deviations.index(name) + 1 for name in names)])
+        workers, own = Workers(rng, self._pool, _labelled(sampling.progress, names)), restricted(model, prior, names)
+        told = bool(self._known) and self._freedom >= set(names)
+        if sampling.sampler == "nested":
+            from dephase.evidence.nested import nested
+
+            solution = nested(model, self.data, own, self._known * told, goal, workers)
+        else:
+            solution = solved(model, self.data, own, self._known, goal, workers, earlier=self._first, told=told)
+        inference = _inference(solution, names, sampling.sampler, workers)
+        if inference.ln_evidence > _SIGNAL:
+            self.data, self._first = solution.space.data, self._first or solution
+            if not self._known:
+                self._known, self._freedom = [likeliest_source(model, self.data, inference)], set(names)
+        return inference
+
+    def check_length(self, inferences: Iterable[Inference]) -> None:
+        """Refuse a segment that is too short for the signal of the likeliest of some hypotheses."""
+        if (likeliest := max(inferences, key=lambda each: each.ln_evidence)).ln_evidence > _SIGNAL:
+            sources = as_source(self.model, self.data, take(likeliest.samples, np.s_[:_MEASURED]))
+            check_length(self.model, self.data, sources)
+
+
+@contextmanager
+def solving(model: Model, data: Data, sampling: Sampling) -> Iterator[Solver]:
+    """A solver, with its threads and processes."""
+    with working(model, sampling.threads) as (shared, pool):
+        yield Solver(shared, data, sampling, pool)
+
+
 def infer(
     model: Model,
     data: Data,
@@ -49,30 +111,12 @@ def infer(
     progress: Progress | None = None,
 ) -> dict[Hypothesis, Inference]:
     """The evidence and posterior of each hypothesis, a tuple of free deviations. The numbers ignore ``threads``."""
-    if sampler not in SAMPLERS:
-        raise InputError(f"the sampler must be {' or '.join(SAMPLERS)}, not {sampler!r}")
-    if not 100 <= effective_samples <= MOST_EFFECTIVE_SAMPLES:
-        raise InputError(f"effective_samples must lie between 100 and {MOST_EFFECTIVE_SAMPLES:,}")
-    prior, hypotheses, found = checked_prior(model, data, prior), list(hypotheses), {}
-    known: list[Source] = [as_source(model, data, data.injection)] if use_injection and data.injection else []
-    first = None
-    with working(model, threads) as (model, pool):
+    sampling = Sampling(seed, sampler, effective_samples, use_injection, threads, progress)
+    prior, hypotheses = checked_prior(model, data, prior), list(hypotheses)
+    with solving(model, data, sampling) as solver:
         # The widest hypothesis goes first. It fits the data best, so it tells the others where the signal is.
-        for names in sorted(hypotheses, key=lambda names: -len(names)):
-            rng = np.random.default_rng([seed, *(model.deviations.index(name) + 1 for name in names)])
-            workers, own = Workers(rng, pool, _labelled(progress, names)), restricted(model, prior, names)
-            if sampler == "nested":
-                from dephase.evidence.nested import nested
-
-                solution = nested(model, data, own, known, effective_samples, workers)
-            else:
-                solution = solved(model, data, own, known, effective_samples, workers, earlier=first)
-            found[names] = inference = _inference(solution, names, sampler, workers)
-            if inference.ln_evidence > _SIGNAL:
-                data, best = solution.space.data, likeliest_source(model, data, inference)
-                known, first = known or [best], first or solution
-        if (likeliest := max(found.values(), key=lambda each: each.ln_evidence)).ln_evidence > _SIGNAL:
-            check_length(model, data, as_source(model, data, take(likeliest.samples, np.s_[:_MEASURED])))
+        found = {names: solver.inference(prior, names) for names in sorted(hypotheses, key=lambda names: -len(names))}
+        solver.check_length(found.values())
     return {names: found[names] for names in hypotheses}
 
 

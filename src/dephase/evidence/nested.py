@@ -45,7 +45,7 @@ def nested(model: Model, data: Data, prior: Prior, known: Sequence[Source], goal
         region: Region = replace(bulk, score=replace(bulk.score, draws=_SKY_DRAWS))
         widths = np.ones(region.broad[0].dimension)
     else:
-        space, explorer, _ = explored(model, data, prior, known, goal, workers)
+        space, explorer, _ = explored(model, data, prior, known, bool(known), goal, workers)
         region = explorer.first_parts()[0].region
         widths = np.concatenate([np.sqrt(np.median(np.sum(b.factors**2, axis=2), axis=0)) for b in region.broad])
     while True:

@@ -1,5 +1,8 @@
 """What must hold of a model, a prior and some data before their evidence means anything."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from dephase.data.observation import Data, Observation
@@ -15,12 +18,17 @@ _LOST_TO_WINDOW = 0.1
 _CONTRADICTED = 1.0  # nats
 
 
-def checked_prior(model: Model, data: Data, prior: Prior) -> Prior:
-    """The prior with its defaults and the model's cosmology, once it is known to make sense with the model and data."""
-    waveform, given = model.waveform, Prior(prior, model.cosmology)
-    prior = given.completed(
-        data.frame, data.epoch, (*model.deviations, *model.shape_names), waveform.parameters, model.name
-    )
+def completed_prior(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Prior:
+    """The prior with its defaults and the model's cosmology."""
+    own = (*model.deviations, *model.shape_names)
+    return Prior(prior, model.cosmology).completed(data.frame, data.epoch, own, model.waveform.parameters, model.name)
+
+
+def checked_prior(model: Model, data: Data, prior: Prior | Mapping[str, Any]) -> Prior:
+    """``completed_prior``, once it is known to make sense with the model and data."""
+    prior = completed_prior(model, data, prior)
+    if prior.automatic:
+        raise InputError(f'{prior.automatic[0]} needs a range here: "auto" is for runs, forecasts and catalogues')
     for name in model.distance_scales(1000.0):
         if prior.fixed.get(name) and "luminosity_distance" in prior.distributions:
             raise InputError(f"{name} can be fixed only at 0 while the distance is free; give it a narrow range")

@@ -61,13 +61,14 @@ class Search:
         self.climber, self._banks = Climber(self.matched), dict[float, Bank]()
         self._metric, self._loudest, self._budget = Metric(self.matched), 0.0, _BUDGET
 
-    def found(self, known: Sequence[Reference] = ()) -> Findings:
+    def found(self, known: Sequence[Reference] = (), told: bool = False) -> Findings:
         """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
 
-        The signals ``known`` from an injection or from another hypothesis are followed into this prior as well.
+        The signals ``known`` from an injection or from another hypothesis are followed into this prior as well. If
+        the search is ``told`` that they are the whole signal, it spends less on its bank.
         """
         found = [self.along(reference) for reference in known]
-        self._budget = _BUDGET_WHEN_TOLD if known else self._budget
+        self._budget = _BUDGET_WHEN_TOLD if told else self._budget
         bank, templates = None, 0
         while True:
             self._loudest = max(self._loudest, *(each.statistic.max(initial=0) ** 0.5 for each in found), 0)
@@ -80,7 +81,7 @@ class Search:
             templates += bank.size
         candidates = sum(found[1:], found[0])
         # A climb can stall below the top, unless a template lies very near it or it is as loud as a known signal.
-        reached = known and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
+        reached = told and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
         crowded = survey.statistic[min(_KEPT, len(survey)) - 1] > _CROWDED * self._loudest**2
         if len(candidates) and (crowded or not reached) and bank.size < self._bank(_DISTINGUISHING).size:
             candidates += self.climber.descended(candidates, self._rng)

@@ -92,7 +92,7 @@ def _read(file: Any, record: dict[str, Any]) -> Result:
         samples = {name: column[()] for name, column in group.items() if name != _LOG_PRIOR}
         hypotheses[key] = Inference(key, samples=samples, **numbers)
     prior = Prior(record.pop("prior"), Cosmology(**record.pop("cosmology")))
-    record["band"] = tuple(record["band"])
+    record |= {key: tuple(record[key]) for key in ("band", "automatic") if key in record}
     return with_bounds(Result(hypotheses, prior, **record))
 
 

@@ -6,7 +6,7 @@ for jax.jacfwd takes 3 to 20 s for each model. It asks that real formulas avoid 
 ``Complex``. A waveform that cannot take such a step, as LAL's cannot, is differenced, and the result enters as one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -79,12 +79,16 @@ class Whitened:
             parts.append(self._real(cells, np.array([own.get(m, 0 * own[2]) for m in orders])))
         return np.concatenate(parts)
 
-    def derivatives(self, source: Source, names: Sequence[str]) -> np.ndarray:
-        """∂ signal/∂ name for one source, with shape (values, len(names))."""
+    def derivatives(self, source: Source, names: Sequence[str], units: Mapping[str, float] | None = None) -> np.ndarray:
+        """∂ signal/∂ name for one source, with shape (values, len(names)).
+
+        ``units`` has a typical size of any parameter for which that is not 1, to set the steps of differences.
+        """
+        sizes = {name: max(abs(float(source[name])), (units or {}).get(name, 1.0)) for name in names}
         steps = dict(zip(names, 1j * _STEP * np.eye(len(names)), strict=True))
         moved, parts = {name: value + steps.get(name, 0) for name, value in source.items()}, []
         for cells in self._cells:
-            strains, slopes = _strains(self.model, cells, source, moved, names)
+            strains, slopes = _strains(self.model, cells, source, moved, sizes)
             if "phase" in names:
                 turning = 1j * self.model.waveform.handedness * np.array(self.model.waveform.orders)
                 slopes[names.index("phase")] = strains[0] * turning[:, None, None]
@@ -99,14 +103,14 @@ class Whitened:
 
 
 def _strains(
-    model: Model, cells: _Cells, source: Source, moved: Source, names: Sequence[str] = ()
+    model: Model, cells: _Cells, source: Source, moved: Source, sizes: Mapping[str, float] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each harmonic in each channel, shape (..., harmonics, channels, cells), and the slope along each step."""
     observation, f = cells.observation, cells.frequencies
-    if model.traceable or not names:
+    if model.traceable or not sizes:
         harmonics = model.harmonics(moved, f, observation.response.moves)
     else:
-        harmonics = _differenced(model, source, names, f)
+        harmonics = _differenced(model, source, sizes, f)
     geometry, rows = observation.response.geometry(moved, observation.orientation), []
     for harmonic in harmonics:
         channels = received(observation.response, geometry, harmonic, f)
@@ -119,9 +123,9 @@ def _strains(
     return (real.real + 1j * imag.real) * turns, (real.imag + 1j * imag.imag) * (turns / _STEP)
 
 
-def _differenced(model: Model, source: Source, names: Sequence[str], f: np.ndarray) -> list[Harmonic]:
+def _differenced(model: Model, source: Source, typical: Mapping[str, float], f: np.ndarray) -> list[Harmonic]:
     """The harmonics of one source, with their central differences along each name as a complex step."""
-    rows = np.eye(len(names))
+    names, rows = list(typical), np.eye(len(typical))
 
     def moved(sizes: np.ndarray) -> dict[str, Array]:
         """The source moved both ways along each name, shape (2, names), without leaving any physical range."""
@@ -131,7 +135,7 @@ def _differenced(model: Model, source: Source, names: Sequence[str], f: np.ndarr
             values[name] = np.clip(source[name] + np.outer([size, -size], row), *limits)
         return values | model.intrinsic(values)
 
-    sizes = _RELATIVE_STEP * np.array([max(abs(float(source[name])), 1.0) for name in names])
+    sizes = _RELATIVE_STEP * np.array(list(typical.values()))
     ends = moved(sizes)
     changes = np.ptp(np.broadcast_to(model.phase(ends, f), (2, len(names), len(f))), axis=0).max(axis=1)
     ends = moved(sizes * np.minimum(_PHASE_STEP / (changes + 1e-300), 1))

@@ -50,7 +50,8 @@ class Fisher:
         # An injection with aligned spins has no magnitudes and tilts of its own.
         spins = {f"{kind}_{b}": f(source[f"chi_{b}"]) for b in "12" for kind, f in (("a", np.abs), ("tilt", np.angle))}
         defaults = {name: spins.get(name, np.zeros(())) for name in names}
-        derivatives = whitened.derivatives({**defaults, **source}, names)
+        units = {name: spreads[name] for name in whitened.model.deviations if name in spreads}
+        derivatives = whitened.derivatives({**defaults, **source}, names, units)
         if prior.masses.ratio_is_free and not prior.masses.scale_is_free:
             # With one mass fixed, the chirp mass follows the ratio.
             ends = prior.masses.chirp_bounds(source["mass_ratio"] * np.array([1 - 1e-6, 1]))[0]

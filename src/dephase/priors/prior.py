@@ -23,10 +23,10 @@ from dephase.parameters import (
     chirp_mass_and_ratio,
     derived,
 )
+from dephase.priors.automatic import Automatic, prior_entry
 from dephase.priors.distributions import Constraint, Cosine, DeltaFunction, Distribution, Sine, Uniform
 from dephase.priors.histogram import Histogram
 from dephase.priors.masses import MassPrior, Range
-from dephase.priors.parsing import as_distribution
 from dephase.spelling import suggestion
 
 SPIN = Uniform(-0.99, 0.99)
@@ -53,12 +53,13 @@ class Prior:
     """Independent distributions, cut by constraints on the masses and chi_eff and normalised again. Immutable.
 
     Each value is a Distribution, its text or a number: ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``.
+    The chirp mass, the mass ratio, the distance and any deviation may be "auto", for a range found from the data.
     """
 
     def __init__(self, mapping: "Mapping[str, Any] | Prior", cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
         entries = mapping._entries if isinstance(mapping, Prior) else mapping
         self.cosmology = cosmology
-        self._entries: dict[str, Distribution] = {n: as_distribution(n, v, cosmology) for n, v in entries.items()}
+        self._entries: dict[str, Distribution] = {n: prior_entry(n, v, cosmology) for n, v in entries.items()}
         #: The free parameters, as given.
         self.distributions: dict[str, Distribution] = {}
         self.fixed: dict[str, float] = {}
@@ -70,6 +71,11 @@ class Prior:
                 self.fixed[name] = entry.peak
             else:
                 self.distributions[name] = entry
+
+    @property
+    def automatic(self) -> tuple[str, ...]:
+        """The parameters that are "auto"."""
+        return tuple(name for name, entry in self.distributions.items() if isinstance(entry, Automatic))
 
     def completed(
         self,

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dephase.priors import Prior
-from dephase.results import diagnostics
+from dephase.results import diagnostics, verdict
 from dephase.results.dispersion_bounds import DispersionBounds
 from dephase.results.inference import Inference
 from dephase.results.run_summary import summarise_run
-from dephase.results.summary import Summary
+from dephase.results.summary import Check, Summary
 from dephase.results.theory_bounds import TheoryBounds
 from dephase.stats.odds import odds_from_evidences
 from dephase.stats.pca import PCA, principal_components
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 #: Below this ln Z against noise, the posterior is mostly the prior.
-_SIGNAL_EVIDENCE = 5.0
+SIGNAL_EVIDENCE = 5.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +45,8 @@ class Result:
     versions: Mapping[str, str]
     study: Mapping[str, Any] | None = None  # every setting, if the run came from a study
     injected_model: Mapping[str, Any] | None = None  # as ``model``, for the one that made the injection
+    automatic: tuple[str, ...] = ()  # the parameters whose ranges in ``prior`` were found from the data
+    recorded: bool = False  # whether the noise is a real detector's
     #: These two follow from the samples, so they are not stored. ``analysis.bounds.with_bounds`` fills them in.
     theory_bounds: TheoryBounds = TheoryBounds((), 0.9)  # noqa: RUF009 (immutable)
     dispersion_bounds: DispersionBounds = field(default_factory=lambda: DispersionBounds({}, 0.9))
@@ -74,7 +76,35 @@ class Result:
     @property
     def has_signal(self) -> bool:
         """Whether any hypothesis stands out from the noise."""
-        return max(each.ln_evidence for each in self.hypotheses.values()) >= _SIGNAL_EVIDENCE
+        return max(each.ln_evidence for each in self.hypotheses.values()) >= SIGNAL_EVIDENCE
+
+    @cached_property
+    def deciding_ln_bayes_factor(self) -> float:
+        """The ln B on which the verdict rests: that of the run, with the widths of automatic ranges taken out of it."""
+        automatic = {name: column for name, column in self.deviation_samples.items() if name in self.automatic}
+        if not automatic:
+            return self.ln_bayes_factor
+        return verdict.range_free_ln_bayes_factor(self.ln_bayes_factor, automatic, self.prior)
+
+    @property
+    def verdict(self) -> str:
+        """One of "gr", "deviation", "explained" (an apparent deviation has an ordinary cause) and "inconclusive"."""
+        return verdict.verdict_of(self)
+
+    @cached_property
+    def unconstrained(self) -> tuple[str, ...]:
+        """The deviations whose posteriors end only where their priors do."""
+        samples = self.deviation_samples.items()
+        return tuple(name for name, column in samples if verdict.is_unconstrained(column, self.prior.bounds(name)))
+
+    def bound(self, name: str) -> float | None:
+        """The 90% limit on the size of a deviation; None if it is unconstrained."""
+        return None if name in self.unconstrained else float(np.quantile(np.abs(self.deviation_samples[name]), 0.9))
+
+    @cached_property
+    def cautions(self) -> list[Check]:
+        """The checks that call for caution, the gravest first."""
+        return [check for check in self.summary().checks if check.passed is False]
 
     @property
     def tiger_odds(self) -> tuple[float, float] | None:
@@ -145,6 +175,9 @@ class Result:
                 "ln_bayes_factor_error": self.ln_bayes_factor_error,
                 "ln_bayes_factor_halved_prior": self.ln_bayes_factor_halved_prior,
                 "savage_dickey": asdict(self.savage_dickey),
+                "verdict": self.verdict,
+                "deciding_ln_bayes_factor": self.deciding_ln_bayes_factor,
+                "bound": {name: self.bound(name) for name in self.deviations},
                 "gr_quantile": self.gr_quantiles,
                 "pca": self.pca.to_dict(),
             }
@@ -164,6 +197,7 @@ class Result:
         for name, bounds in (("theories", self.theory_bounds), ("dispersion", self.dispersion_bounds)):
             if bounds:
                 values[name] = bounds.to_dict()
+        values["automatic_ranges"] = {name: self.prior.bounds(name) for name in self.automatic}
         checks = [asdict(check) for check in self.summary().checks]
         values |= {"injected_model": self.injected_model} if self.injected_model else {}
         return values | {"checks": checks, "injection": self.injection, "seed": self.seed, "versions": self.versions}

@@ -47,7 +47,7 @@ def with_unit(name: str) -> str:
 
 def summarise_run(result: "Result") -> Summary:
     checks = [*_numerical_checks(result), *_edge_checks(result)]  # the gravest first
-    tables = [_source_table(result), _evidence_table(result)]
+    tables = [source_table(result), _evidence_table(result)]
     if result.pca is None:
         evidence = plus_minus(result.gr.ln_evidence, result.gr.ln_evidence_error)
         answer = f"No deviation was tested. The evidence for a GR signal over noise is ln Z = {evidence}."
@@ -59,7 +59,7 @@ def summarise_run(result: "Result") -> Summary:
             found = f"{result.deviations[0]} = {median} (90%: {low} to {high}), and {significance(result.pca)}"
         else:
             tables.insert(0, pca_table(result.pca))
-        answer = f"The data {verdict(result.ln_bayes_factor)}: ln B = {ln_b} (test over GR); {found}."
+        answer = f"{_opening(result)}: ln B = {ln_b} (test over GR{_automatic_ranges(result)}); {found}."
         if len(result.hypotheses) > 2 and result.tiger_odds:
             answer += f" Over all sub-hypotheses, TIGER's odds are ln O = {plus_minus(*result.tiger_odds)}."
         checks += [_savage_dickey_check(result), _prior_width_check(result), *pca_checks(result.pca)]
@@ -70,6 +70,19 @@ def summarise_run(result: "Result") -> Summary:
     bounds = (result.dispersion_bounds, result.theory_bounds)
     checks.sort(key=lambda check: (False, True, None).index(check.passed))
     return Summary(answer, checks, tables, [each.summary() for each in bounds if each])
+
+
+def _opening(result: "Result") -> str:
+    if set(result.deviations) & set(result.automatic) and result.verdict == "gr":
+        return "The data agree with GR"  # how strongly they favour it would depend on the range
+    if set(result.deviations) <= set(result.automatic) & set(result.unconstrained):
+        return f"The data cannot constrain {', '.join(result.deviations)}"
+    return f"The data {verdict(result.deciding_ln_bayes_factor)}"
+
+
+def _automatic_ranges(result: "Result") -> str:
+    ranges = [f"{n} within ±{result.prior.bounds(n)[1]:g}" for n in result.deviations if n in result.automatic]
+    return f", for the automatic range of {', '.join(ranges)}" if ranges else ""
 
 
 def _numerical_checks(result: "Result") -> Iterator[Check]:
@@ -139,7 +152,8 @@ def _edge_checks(result: "Result") -> Iterator[Check]:
             yield Check(False, f"The prior cuts the posterior of {whose} at {listed}. Other limits would change it.")
 
 
-def _source_table(result: "Result") -> Table:
+def source_table(result: "Result") -> Table:
+    """The main parameters of the source under GR and under the test."""
     rows, injection = [], result.injection
     for name in (name for name in _MAIN if name in result.gr.samples):
         cells = [interval_cells(each.samples[name]) for each in result.main_hypotheses.values()]

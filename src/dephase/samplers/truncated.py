@@ -22,7 +22,7 @@ def truncated_normal(
             np.logaddexp(ln_low + log_ndtr(-side * z), ln_high + log_ndtr(side * z)).clip(max=-1e-300)
         )
         with np.errstate(divide="ignore"):
-            ln_slope[cut] = ln_high + np.log(-np.expm1(ln_low - ln_high)) + (x[cut] ** 2 - z * z) / 2
+            ln_slope[cut] = ln_high + np.log(-np.expm1(np.minimum(ln_low - ln_high, 0))) + (x[cut] ** 2 - z * z) / 2
     return np.clip(mean + scale * x, low, high), ln_slope + np.log(scale)
 
 
@@ -45,4 +45,4 @@ def _ln_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """ln of a unit normal's probability between two values, and never quite -inf."""
     side = np.where(low > 0, -1.0, 1.0)
     ln_low, ln_high = (log_ndtr(pick(side * low, side * high)) for pick in (np.minimum, np.maximum))
-    return ln_high + np.log(1e-17 - np.expm1(ln_low - ln_high))
+    return ln_high + np.log(1e-17 - np.expm1(np.minimum(ln_low - ln_high, 0)))

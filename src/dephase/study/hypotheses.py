@@ -10,20 +10,28 @@ from dephase.errors import InputError
 from dephase.formats.names import canonical_name
 from dephase.formats.prior_files import read_prior_file, without_idle_parameters
 from dephase.model import Model
-from dephase.parameters import DEVIATIONS, MASSES, Frame, chirp_mass_and_ratio
+from dephase.parameters import DEVIATIONS, EFFECTS, MASSES, Frame, chirp_mass_and_ratio
 from dephase.priors import Constraint, DeltaFunction, Distribution, as_distribution
+from dephase.priors.automatic import prior_entry
 from dephase.priors.prior import check_name
 from dephase.spelling import suggestion
+from dephase.study.physical_units import as_sampled
 
 Entries = dict[str, Distribution]
 _ZERO = DeltaFunction(0.0)
+#: What stands for a [prior] that is left out.
+_AUTOMATIC = dict.fromkeys(("chirp_mass", "mass_ratio", "luminosity_distance"), "auto")
 
 
 def _parsed(section: str, table: Mapping[str, Any], cosmology: Cosmology) -> Entries:
     for name, value in table.items():
         if isinstance(value, bool | list | dict):
             raise InputError(f'{section}.{name} must be a number or a distribution such as "Uniform(0, 1)"')
-    return {name: as_distribution(f"{section}.{name}", value, cosmology) for name, value in table.items()}
+    read = as_distribution if section == "injection" else prior_entry
+    entries = dict(as_sampled(name, read(f"{section}.{name}", value, cosmology)) for name, value in table.items())
+    if len(entries) < len(table):
+        raise InputError(f"[{section}] gives one term of dispersion twice, under different names")
+    return entries
 
 
 def source_entries(table: Mapping[str, Any], cosmology: Cosmology) -> Entries:
@@ -54,7 +62,7 @@ def prior_entries(
     prior: Mapping[str, Any], test: Mapping[str, Any], folder: Path, cosmology: Cosmology
 ) -> tuple[Entries, Entries]:
     """(the GR hypothesis, the free deviations). A prior file's free deviations are tested; the study's own keys win."""
-    own = _parsed("prior", {name: value for name, value in prior.items() if name != "file"}, cosmology)
+    own = _parsed("prior", {name: value for name, value in (prior or _AUTOMATIC).items() if name != "file"}, cosmology)
     tested = _parsed("test", test, cosmology)
     for name, entry in tested.items():
         if name not in DEVIATIONS:
@@ -67,10 +75,10 @@ def prior_entries(
         if isinstance(entry, Constraint):
             raise InputError(f"test.{name} needs a distribution, not a Constraint")
     for name, entry in own.items():
-        if name in DEVIATIONS and not isinstance(entry, DeltaFunction):
+        if name in DEVIATIONS and name not in EFFECTS and not isinstance(entry, DeltaFunction):
             raise InputError(f"[prior] is the GR hypothesis: move {name} to [test], or fix it at a number")
     entries = without_idle_parameters(_file_entries(prior.get("file"), folder, own) | own | tested)
-    free = {name: d for name, d in entries.items() if name in DEVIATIONS and not isinstance(d, DeltaFunction)}
+    free = {n: d for n, d in entries.items() if n in DEVIATIONS and n not in own and not isinstance(d, DeltaFunction)}
     if not free:
         raise InputError('there is nothing to test: add a [test] section with a line like dchi_3 = "Uniform(-1, 1)"')
     return {n: d for n, d in entries.items() if n not in free and not (n in DEVIATIONS and d == _ZERO)}, free

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from dephase.errors import InputError
 from dephase.formats.tables import checked_path, open_text
@@ -11,11 +12,22 @@ from dephase.study.overrides import lowered, parse_override, replaced
 from dephase.study.study import Study
 
 _MOST_BYTES = 1e6
-_PATH_KEYS = (".strain", ".asd", ".psd", ".file")
+_PATH_KEYS = (".strain", ".asd", ".psd", ".file", ".events")
 
 
 def load_study(path: str | Path, overrides: Iterable[str] = ()) -> Study:
     """The checked study in a TOML file, with values replaced by overrides such as ``"injection.snr=30"``."""
+    path, document = read_document(path, overrides)
+    try:
+        if kinds := sorted(document.keys() & {"catalogue"}):
+            raise InputError(f"a study with a [{kinds[0]}] is run by `dephase {kinds[0]}`")
+        return Study(document, path.parent.resolve(), path.stem)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_document(path: str | Path, overrides: Iterable[str]) -> tuple[Path, dict[str, Any]]:
+    """The path of a TOML file, and its tables after the overrides, with keys in lower case but unchecked."""
     path = checked_path(path, _MOST_BYTES)
     with open_text(path) as file:
         text = file.read(int(_MOST_BYTES))
@@ -25,7 +37,7 @@ def load_study(path: str | Path, overrides: Iterable[str] = ()) -> Study:
         if key.lower().endswith(_PATH_KEYS) and isinstance(value, str) and not (path.parent / value).exists():
             values[key] = str(Path(value).resolve()) if Path(value).exists() else value
     try:
-        return Study(replaced(lowered(tomllib.loads(text)), values), path.parent.resolve(), path.stem)
+        return path, replaced(lowered(tomllib.loads(text)), values)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}{_advice(text, str(error))}") from None
     except InputError as error:

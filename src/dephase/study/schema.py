@@ -18,6 +18,9 @@ class WaveformSection(Section):
     reference_frequency: Positive | None = None
     options: dict[str, int | float | bool] | None = None
     dchi_scales: Literal["nonspinning", "whole"] = "nonspinning"
+    parameterisation: Literal["tiger", "fti"] = "tiger"
+    fti_taper: Positive | None = None
+    fti_cycles: Positive | None = None
 
 
 class DataSection(Section):
@@ -72,7 +75,7 @@ class Document(Section):
     data: DataSection = Field(default_factory=DataSection)
     detectors: dict[str, Any]
     injection: dict[str, Any] = Field(default_factory=dict)
-    prior: dict[str, Any]
+    prior: dict[str, Any] = Field(default_factory=dict)
     test: dict[str, Any] = Field(default_factory=dict)
     cosmology: CosmologySection = Field(default_factory=CosmologySection)
     sampler: SamplerSection = Field(default_factory=SamplerSection)

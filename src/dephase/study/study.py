@@ -1,6 +1,7 @@
 """A checked study, and the model, prior and data that it describes."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from dephase.errors import InputError
 from dephase.formats.events import check_event_name, check_trigger, event_time, fetch_strain, is_dated
 from dephase.formats.strain import read_strain
 from dephase.model import NATIVE, Model, named_model
-from dephase.parameters import BARYCENTRE, DEVIATIONS, GEOCENTRE, MASSES
+from dephase.parameters import BARYCENTRE, DEVIATIONS, EFFECTS, GEOCENTRE, MASSES
 from dephase.priors import DeltaFunction, Prior
 from dephase.stats.odds import subhypotheses
 from dephase.study.detector_schema import SPACE
@@ -56,17 +57,22 @@ class Study:
         # Another model's deviations are its own affair. This model's are held at zero unless they are tested.
         hidden = {n: 0.0 for n in self._source if n in DEVIATIONS and n not in tested and "model" not in spec.injection}
         prior = Prior(general_relativity | tested | {n: general_relativity.get(n, 0.0) for n in hidden}, self.cosmology)
-        self._deviations = tuple(name for name in (*prior.distributions, *prior.fixed) if name in DEVIATIONS)
+        named = (*prior.distributions, *prior.fixed)
+        #: Effects that GR allows. One that could be tested is such an effect only if it is free in [prior].
+        self._effects = tuple(
+            n for n in named if n in EFFECTS and (n not in DEVIATIONS or n in prior.distributions.keys() - tested)
+        )
+        self._deviations = tuple(name for name in named if name in DEVIATIONS and name not in self._effects)
         model = self.model()
         if self._source:
             check_source(self._source, self.injected_model(), self.frame)
         self._detectors = Detectors(spec.detectors, spec.data, folder, self.observed)
-        own = (model.deviations, model.waveform.parameters, model.name)
+        own = ((*model.deviations, *model.shape_names), model.waveform.parameters, model.name)
         prior.completed(self.frame, 0.0, *own)  # before the epoch, which may need a connection
         #: The time to which phases and the default time prior refer, s.
         self.epoch = self._epoch(prior)
         self._prior = prior.completed(self.frame, self.epoch, *own)
-        self._segment = self._checked_segment() if self.observed else None
+        self._first_segment = self._checked_segment() if self.observed else None
         if not self.observed:
             self.instrument()
 
@@ -89,6 +95,8 @@ class Study:
         settings["data"] = {key: value for key, value in data.items() if key not in unused and value is not None}
         for name, table in settings["detectors"].items():
             table |= self._detectors.noise_settings(name)
+        if settings["waveform"]["parameterisation"] == "tiger":
+            del settings["waveform"]["parameterisation"]  # so that the folders of earlier versions stay ours
         settings["waveform"] |= {key: value for key, value in self.model().waveform.describe().items() if value}
         other = {"model": self.injected_model().name} if "model" in self._spec.injection else {}
         prior = self._prior.describe()
@@ -100,13 +108,17 @@ class Study:
 
     def model(self) -> Model:
         """The waveform with every deviation that is tested, injected or fixed away from zero."""
-        return self._named(self._spec.waveform.model, self._deviations)
+        return self._named(self._spec.waveform.model, self._deviations, self._effects)
 
     def injected_model(self) -> Model:
-        """The model that makes the injection, which is ``model()`` unless injection.model names another."""
+        """The model that makes the injection: ``model()``, but with injection.model and with the effects injected."""
+        effects = tuple(name for name in self._source if name in EFFECTS)
         if "model" not in self._spec.injection:
-            return self.model()
-        return self._named(str(self._spec.injection["model"]), tuple(n for n in self._source if n in DEVIATIONS))
+            return self._named(
+                self._spec.waveform.model, self._deviations, self._effects if self.campaign.from_prior else effects
+            )
+        deviations = tuple(name for name in self._source if name in DEVIATIONS)
+        return self._named(str(self._spec.injection["model"]), deviations, effects)
 
     def prior(self) -> Prior:
         """The complete prior of the test. Fixing the tested deviations at zero gives that of GR."""
@@ -121,14 +133,9 @@ class Study:
 
         ``seed`` and the values in ``source`` replace the study's.
         """
-        wanted, detectors, seed = self._spec.data, self._detectors, self.seed if seed is None else seed
+        wanted, seed = self._spec.data, self.seed if seed is None else seed
         if self._segment:
-            strain = self._strain(self._segment)
-            data = condition(
-                strain, detectors.curves, self._segment, wanted.check_noise, detectors.bands, detectors.sites
-            )
-            if source or self._source:
-                data = inject(self.injected_model(), self._source_with(source or {}), data, seed=seed)
+            data = self._recorded(self._segment, seed, source)
         else:
             data = inject(
                 self.injected_model(),
@@ -141,7 +148,7 @@ class Study:
                 duration=wanted.duration,
                 trigger_time=self.epoch,
             )
-        return data.with_calibration(detectors.envelopes)
+        return data.with_calibration(self._detectors.envelopes)
 
     def at_drawn_time(self, seed: tuple[int, ...]) -> "Study":
         """The study of one injection of a campaign: if it ``moves_along_strain``, triggered at its drawn time."""
@@ -157,13 +164,39 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({self.label!r}: {', '.join(self.tested)} in {', '.join(self._spec.detectors)})"
 
-    def _named(self, name: str, deviations: tuple[str, ...]) -> Model:
+    @cached_property
+    def _segment(self) -> Segment | None:
+        """That of recorded strain. If the masses are "auto" and its length is not given, it suits the signal found."""
+        first, given = self._first_segment, self._spec.data.model_fields_set
+        if first is None or "chirp_mass" not in self._prior.automatic or given & {"duration", "start_time"}:
+            return first
+        from dephase.study.segment import fitted_segment
+
+        data = self._recorded(first, self.seed, None)
+        return fitted_segment(first, data, self.model(), self._prior, "minimum_frequency" not in given)
+
+    def _recorded(self, segment: Segment, seed: int | tuple[int, ...], source: Mapping[str, Any] | None) -> Data:
+        detectors, check = self._detectors, self._spec.data.check_noise
+        data = condition(self._strain(segment), detectors.curves, segment, check, detectors.bands, detectors.sites)
+        if source or self._source:
+            return inject(self.injected_model(), self._source_with(source or {}), data, seed=seed)
+        return data
+
+    def _named(self, name: str, deviations: tuple[str, ...], effects: tuple[str, ...]) -> Model:
         waveform = self._spec.waveform
         settings = waveform.model_dump(include={"reference_frequency", "options"}, exclude_none=True)
         names = {waveform.model.strip().lower(), str(self._spec.injection.get("model", waveform.model)).strip().lower()}
         if "options" in settings and names <= set(map(str.lower, NATIVE)):
             raise InputError(f"waveform.options are flags of LALSimulation, but dephase computes {name} itself")
-        return named_model(name, deviations, waveform.dchi_scales, self.cosmology, **settings)
+        given = {
+            "taper": waveform.fti_taper,
+            "cycles": waveform.fti_cycles,
+            "reference_frequency": waveform.reference_frequency,
+        }
+        fti = {key: value for key, value in given.items() if value} if waveform.parameterisation == "fti" else None
+        if fti is None and (waveform.fti_taper or waveform.fti_cycles):
+            raise InputError('waveform.fti_taper and fti_cycles need parameterisation = "fti"')
+        return named_model(name, deviations, waveform.dchi_scales, self.cosmology, effects=effects, fti=fti, **settings)
 
     def _strain(self, segment: Segment) -> dict[str, StrainSeries]:
         """Each detector's file, or else its open data. A study with files and a dated name needs no connection."""
