@@ -52,15 +52,12 @@ ISOTROPIC: dict[str, Distribution] = {
 class Prior:
     """Independent distributions, cut by constraints on the masses and chi_eff and normalised again. Immutable.
 
-<<<<<<< ours
-    Each value is a Distribution, its text or a number: ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``.
-    The chirp mass, the mass ratio, the distance and any deviation may be "auto", for a range found from the data.
-=======
     ``mapping`` gives each parameter a Distribution, its text as bilby writes it, or a number that fixes it:
-    ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``. ``cosmology`` is that of any distance prior that is uniform
-    in comoving volume. ``run`` and ``forecast`` replace it by the model's, and fill in the default spins, angles and
-    time.
->>>>>>> theirs
+    ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``. The chirp mass, the mass ratio, the distance and any
+    deviation may be "auto", for a range found from the data.
+
+    ``cosmology`` is that of any distance prior that is uniform in comoving volume. ``run`` and ``forecast`` replace it
+    by the model's, and fill in the default spins, angles and time.
     """
 
     def __init__(self, mapping: "Mapping[str, Any] | Prior", cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
