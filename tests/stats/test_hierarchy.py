@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from dephase.errors import InputError
-from dephase.stats.hierarchy import _pooled_edges, population, shared_deviation
+from dephase.stats.hierarchy import pooled_edges, population, shared_deviation
 from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
 
 
@@ -98,7 +98,7 @@ def test_a_large_catalogue_needs_no_more_cells_however_narrow_its_events(spread,
         MarginalLikelihood(x + s * z, -(z**2) / 2, s, (-20, 20), (x - 4 * s, x + 4 * s))
         for x, s in zip(values, errors, strict=True)
     ]
-    assert len(_pooled_edges(events)) < 1.1 * len(_pooled_edges(events[:50]))
+    assert len(pooled_edges(events)) < 1.1 * len(pooled_edges(events[:50]))
     found = population(events)
     variances = found.spread.centres[:, None] ** 2 + errors**2
     ln_exact = stats.norm.logpdf(values, found.mean.centres[:, None, None], variances**0.5).sum(axis=2)

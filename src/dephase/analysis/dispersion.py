@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -41,24 +41,72 @@ def dispersion_bounds(
     if not 0 < level < 1:
         raise InputError(f"a credible level lies between 0 and 1, but is {level}")
     free = [name for name in DISPERSION if name in samples and np.ptp(samples[name]) != 0]
-    terms = {name: _Term(samples, name, weights, prior, level) for name in free}
-    bounds = DispersionBounds({name: term.bound() for name, term in terms.items()}, level)
-    if "dispersion_0" not in terms:
+    return bounds_from({name: _SampledTerm(samples, name, weights, prior, level) for name in free}, level)
+
+
+class Term(Protocol):
+    """What one event, or a catalogue, says of one A_α for the particle velocity, in eV^(2-α)."""
+
+    @property
+    def edge(self) -> str | None:
+        """The parameter whose prior would set the interval, or None if the data set it."""
+
+    @property
+    def median(self) -> float:
+        """The median under a prior flat in A_α."""
+
+    def interval(self) -> Interval | None:
+        """The credible interval under that prior."""
+
+    def limit(self, sign: int, power: float = 1.0) -> Interval | None:
+        """From zero to the upper limit on |A_α|^power, given the ``sign`` of A_α and a prior flat in that power."""
+
+
+def bounds_from(terms: Mapping[str, Term], level: float) -> DispersionBounds:
+    """The bounds of some terms, which go by their parameters' names, in our sign of A_α and in LAL's."""
+    ours = {name: _bound(DISPERSION[name], term) for name, term in terms.items()}
+    theirs = {name: bound.mirrored() for name, bound in ours.items()}
+    massive = terms.get("dispersion_0")
+    bounds = _with_graviton(DispersionBounds(ours, level), massive, 1)
+    return replace(bounds, lal_sign=_with_graviton(DispersionBounds(theirs, level), massive, -1)) if terms else bounds
+
+
+def _bound(alpha: float, term: Term) -> DispersionBound:
+    interval = None if term.edge else term.interval()
+    found = {"negative": term.limit(-1), "positive": term.limit(1)}
+    limits = {sign: limit.ends[1] if limit else None for sign, limit in found.items()}
+    group = sorted(end / (1 - alpha) for end in interval.ends) if interval and alpha != 1 else None
+    return DispersionBound(
+        alpha=alpha,
+        median=term.median if interval else None,
+        particle_velocity=interval.ends if interval else None,
+        particle_velocity_error=interval.errors if interval else None,
+        group_velocity=(group[0], group[1]) if group else None,
+        limits=limits,
+        wavelengths={sign: limit and wavelength(alpha, limit) for sign, limit in limits.items()},
+        cut_by_prior=term.edge is not None,
+        limiting_prior=term.edge,
+    )
+
+
+def _with_graviton(bounds: DispersionBounds, term: Term | None, sign: int) -> DispersionBounds:
+    """Add the limits on m = √A₀, where the A₀ of ``bounds`` is ``sign`` times that of ``term``."""
+    if term is None:
         return bounds
-    mass, squared = terms["dispersion_0"].limit(1, power=0.5), bounds.terms["dispersion_0"].limits["positive"]
+    mass, squared = term.limit(sign, power=0.5), bounds.terms["dispersion_0"].limits["positive"]
     if mass is None or squared is None:
         return bounds
     return replace(
         bounds,
         graviton_mass=mass.ends[1],
-        graviton_mass_error=mass.errors[1],
+        graviton_mass_error=mass.errors[1] if mass.errors else None,
         graviton_mass_flat_in_amplitude=squared**0.5,
         compton_wavelength=wavelength(0, mass.ends[1] ** 2),
     )
 
 
-class _Term:
-    """The samples of one dispersion term, under a prior that is flat in it."""
+class _SampledTerm:
+    """The ``Term`` of one event's samples."""
 
     def __init__(
         self, samples: Mapping[str, Any], name: str, weights: np.ndarray | None, prior: Prior | None, level: float
@@ -67,28 +115,13 @@ class _Term:
         self._alpha = DISPERSION[name]
         self._values, shares = reweighting.weighted_column(samples, name, weights)
         self._weights = reweighting.without_prior(self._values, name, shares, prior)
+        self.edge = limiting_edge(samples, name, self._weights, prior)
+        self.median = amplitude(self._alpha, float(quantiles(self._values, 0.5, self._weights)))
 
-    def bound(self) -> DispersionBound:
-        alpha, edge = self._alpha, limiting_edge(self._samples, self._name, self._weights, self._prior)
-        from_zero = starts_at_gr(self._values, self._name, self._weights, self._prior)
-        interval = None if edge else self._interval(self._weights, 1, 1.0, from_zero)
-        found = {"negative": self.limit(-1), "positive": self.limit(1)}
-        limits = {sign: limit.ends[1] if limit else None for sign, limit in found.items()}
-        group = sorted(end / (1 - alpha) for end in interval.ends) if interval and alpha != 1 else None
-        return DispersionBound(
-            alpha=alpha,
-            median=amplitude(alpha, float(quantiles(self._values, 0.5, self._weights))) if interval else None,
-            particle_velocity=interval.ends if interval else None,
-            particle_velocity_error=interval.errors if interval else None,
-            group_velocity=(group[0], group[1]) if group else None,
-            limits=limits,
-            wavelengths={sign: limit and wavelength(alpha, limit) for sign, limit in limits.items()},
-            cut_by_prior=edge is not None,
-            limiting_prior=edge,
-        )
+    def interval(self) -> Interval | None:
+        return self._interval(self._weights, 1, 1.0, starts_at_gr(self._values, self._name, self._weights, self._prior))
 
     def limit(self, sign: int, power: float = 1.0) -> Interval | None:
-        """From zero to the upper limit on |A_α|^power, given the ``sign`` of A_α and a prior flat in that power."""
         weights = self._weights * (sign * self._values > 0)
         if reweighting.too_few(weights) or limiting_edge(self._samples, self._name, weights, self._prior):
             return None

@@ -1,5 +1,6 @@
 """What a catalogue needs of one event, and the reasons why two events may not belong together."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dephase.errors import InputError
-from dephase.parameters import DEVIATIONS, DISPERSION, POST_NEWTONIAN
 from dephase.priors import Distribution
+from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
+from dephase.stats.summary import normalised_weights
 
 if TYPE_CHECKING:
     from dephase.results.result import Result
@@ -19,6 +21,12 @@ if TYPE_CHECKING:
 #: Mergers closer than this (s) are one event; the network's rate makes a chance coincidence negligible.
 _COINCIDENCE = 1.0
 _COMPARED_SAMPLES = 100
+#: The columns from which a theory's coupling follows.
+_SOURCE = ("chirp_mass", "mass_ratio", "chi_1", "chi_2", "luminosity_distance")
+_VERDICTS = {
+    "deviation": "Its own verdict is a deviation from GR.",
+    "explained": "It departs from the GR model, for a cause that is no deviation from GR and biases the combination.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +43,28 @@ class Event:
     time: float | None = None  # GPS time of an observed merger, s
     simulation: tuple[float, ...] | None = None  # numbers that tell one simulated data set from another
     file: Path | None = None  # another code's file, which may hold several analyses of its event
+    #: Samples of chirp_mass (M☉, detector frame), mass_ratio, chi_1, chi_2 and luminosity_distance (Mpc), for theories.
+    source: Mapping[str, np.ndarray] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()  # of its own analysis, as sentences
+    automatic: tuple[str, ...] = ()  # parameters whose prior range was found from the data
+    unconstrained: tuple[str, ...] = ()  # deviations that its data cannot constrain
 
     @classmethod
     def from_result(cls, result: "Result", label: str) -> "Event":
+        """The event of a run, under the name ``label``."""
         described = result.prior.describe()
         study = {key: value for key, value in (result.study or {}).items() if key != "campaign"}
         settings = study | {
             "waveform": {key: result.model[key] for key in ("model", "dchi_scales")},
+            "model": result.model,
             "cosmology": vars(result.prior.cosmology),
             "prior": {name: entry for name, entry in described.items() if name not in result.deviations},
             "test": {name: described[name] for name in result.deviations},
         }
         injection, times = result.injection, result.test.samples.get("geocent_time", result.epoch)
+        cautions = [check.text for check in result.cautions]
+        if result.deviations and result.verdict in _VERDICTS:
+            cautions.insert(0, _VERDICTS[result.verdict])
         return cls(
             label,
             result.deviation_samples,
@@ -56,7 +74,57 @@ class Event:
             settings=settings,
             time=None if injection else float(np.median(times)),
             simulation=(result.ln_noise_evidence, injection["chirp_mass"], injection["snr"]) if injection else None,
+            source={name: result.test.samples[name] for name in _SOURCE},
+            cautions=tuple(cautions),
+            automatic=tuple(result.automatic),
+            unconstrained=tuple(result.unconstrained),
         )
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        """The range of a deviation's prior.
+
+        An unknown flat prior may end where the samples do. That matters only if they stop abruptly there.
+        """
+        values, prior = self.samples[name], self.priors.get(name)
+        return (prior.minimum, prior.maximum) if prior else (float(values.min()), float(values.max()))
+
+    def shares(self, name: str) -> np.ndarray:
+        """The weights of a deviation's samples, which sum to one."""
+        return normalised_weights(self.weights, len(self.samples[name]))
+
+    def likelihood(self, name: str, rows: np.ndarray | slice = slice(None)) -> MarginalLikelihood:
+        """The likelihood of one deviation, which is its posterior over its prior, from all samples or some ``rows``."""
+        values, prior = self.samples[name][rows], self.priors.get(name)
+        effective = self.effective_samples and self.effective_samples * (len(values) / len(self.samples[name]))
+        try:
+            weights = None if self.weights is None else self.shares(name)[rows]
+            return marginal_likelihood(
+                values, weights, self.bounds(name), prior.ln_density if prior else None, effective
+            )
+        except InputError as error:
+            raise InputError(f"{name} of {self.label} cannot be combined: {error}") from None
+
+
+def own_name(result: "Result") -> str | None:
+    """The name that a run's study gives its event: its label, or else the catalogue name of its open data."""
+    study = result.study or {}
+    return study.get("label") or study.get("data", {}).get("event")
+
+
+def distinct_names(choices: Sequence[Sequence[str | None]]) -> list[str]:
+    """For each event the first of its choices of name that no other event would take, or else its last choice."""
+    remaining = [list(dict.fromkeys(filter(None, each))) for each in choices]
+    while True:
+        counts = Counter(each[0] for each in remaining)
+        if not (clashing := [each for each in remaining if counts[each[0]] > 1 and len(each) > 1]):
+            return [each[0] for each in remaining]
+        for each in clashing:
+            del each[0]
+
+
+def some(labels: Sequence[str]) -> str:
+    """The first few of many names, for a sentence."""
+    return ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if len(labels) > 3 else "")
 
 
 def common_deviations(events: Sequence[Event], wanted: Iterable[str] | None = None) -> tuple[str, ...]:
@@ -74,24 +142,6 @@ def common_deviations(events: Sequence[Event], wanted: Iterable[str] | None = No
         if missing := [name for name in names if name not in event.samples]:
             raise InputError(f"{event.label} does not test {', '.join(missing)}; it tests {free}")
     return names
-
-
-def check_conventions(events: Sequence[Event], names: Sequence[str]) -> None:
-    """Refuse events in which the same name means different things."""
-    meanings: dict[str, Any] = {
-        "the deviations that are fixed away from GR": lambda settings: {
-            name: value for name, value in settings["prior"].items() if name in DEVIATIONS and value != 0
-        }
-    }
-    if POST_NEWTONIAN.keys() & names:
-        meanings["dchi_scales"] = lambda settings: settings["waveform"]["dchi_scales"]
-    if DISPERSION.keys() & names:
-        meanings["the cosmology, which scales dispersion"] = lambda settings: settings["cosmology"]
-    known = [event for event in events if event.settings]
-    for what, read in meanings.items():
-        for event in known[1:]:
-            if (ours := read(event.settings)) != (theirs := read(known[0].settings)):
-                raise InputError(f"{known[0].label} and {event.label} differ in {what}: {theirs} against {ours}")
 
 
 def check_distinct(events: Sequence[Event], name: str, simulated: bool) -> None:

@@ -25,10 +25,10 @@ _LARGEST_ERROR = 0.25
 
 
 class Interval(NamedTuple):
-    """The ends of a credible interval, and the Monte Carlo error of each."""
+    """The ends of a credible interval, and the error of each if that is known."""
 
     ends: tuple[float, float]
-    errors: tuple[float, float]
+    errors: tuple[float, float] | None
 
 
 def weighted_column(samples: Mapping[str, Any], name: str, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

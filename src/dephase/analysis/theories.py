@@ -19,9 +19,11 @@ from dephase.waveforms.binary import Binary
 from dephase.waveforms.series import added
 
 #: If more of the posterior than this is blind to the coupling, no bound follows.
-_BLIND_SHARE = 0.05
+BLIND_SHARE = 0.05
 #: A slope this far below the largest is zero but for rounding.
 _ROUNDING = 1e-12
+#: Lighter bodies count as neutron stars, in M☉ in the source frame.
+NEUTRON_STAR_LIMIT = 3.0
 
 
 def theory_bounds(
@@ -32,7 +34,7 @@ def theory_bounds(
     cosmology: Cosmology | None = None,
     dchi_scales: str = "nonspinning",
     level: float = 0.9,
-    neutron_star_limit: float = 3.0,
+    neutron_star_limit: float = NEUTRON_STAR_LIMIT,
 ) -> TheoryBounds:
     """Bound every theory whose leading term is free in ``samples``.
 
@@ -51,7 +53,7 @@ def theory_bounds(
     measuring = {exponent: name for name, exponent in EXPONENTS.items() if name in free}
     if not measuring:
         return TheoryBounds((), level)
-    binary = _binary(samples, cosmology or Cosmology(), neutron_star_limit)
+    binary = bodies(samples, cosmology or Cosmology(), neutron_star_limit)
     bounds = []
     for key, theory in THEORIES.items():
         if name := measuring.get(theory.exponent):
@@ -80,7 +82,13 @@ def beta_per_deviation(name: str, binary: Bodies, dchi_scales: str = "nonspinnin
     return 3 / 128 * binary.eta ** (-order[0] / 5) * orders.get(order, 1.0)
 
 
-def _binary(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit: float) -> Bodies:
+def is_blind(slopes: np.ndarray) -> np.ndarray:
+    """Which samples have a deviation that does not depend on the coupling, given its slope with it in each."""
+    return abs(slopes) <= _ROUNDING * abs(slopes).max()
+
+
+def bodies(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit: float = NEUTRON_STAR_LIMIT) -> Bodies:
+    """Each sample's source-frame masses, from its own distance, and its aligned spins."""
     if missing := [name for name in ("chi_1", "chi_2", "luminosity_distance") if name not in samples]:
         raise InputError(f"bounds on theories need samples of {', '.join(missing)}")
     columns = {name: np.asarray(column) for name, column in samples.items()}
@@ -109,8 +117,8 @@ def _bound(
     def none(reason: str) -> TheoryBound:
         return TheoryBound(*heading, caveats=(reason,))
 
-    blind = abs(slope) <= _ROUNDING * abs(slope).max()
-    if (share := weights[blind].sum()) > _BLIND_SHARE:
+    blind = is_blind(slope)
+    if (share := weights[blind].sum()) > BLIND_SHARE:
         return none(f"does not apply. It needs {theory.requires}; {share:.0%} of the posterior lacks that.")
     flat = reweighting.without_prior(values, name, weights, prior) * ~blind * (theory.signed | (values * slope > 0))
     kept = flat > 0

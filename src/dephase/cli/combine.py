@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from dephase.priors import Distribution
     from dephase.report.page import Page
 
-_FILE_NAME = "combined.json"
+_FILES = ("combined.json", "events.tex")
 
 
 def combine(
     results: Annotated[
-        list[str], typer.Argument(metavar="RESULT...", help="Results of `run` (file or folder), or any posterior file.")
+        list[str],
+        typer.Argument(
+            metavar="RESULT...", help="Results of `run` (file or folder), folders of `run --each`, or any posterior."
+        ),
     ],
     parameters: Annotated[
         str | None, typer.Option(metavar="A,B", help="The deviations to combine (default: all).")
@@ -40,7 +43,8 @@ def combine(
     """Combine events: joint odds, one shared deviation, and a population's mean and spread.
 
     Each event's prior is divided out. The odds need results of `run`, which hold GR's evidence; the rest also works
-    with posteriors of bilby, LALInference and others.
+    with posteriors of bilby, LALInference and others. Folders of `run --each` are combined term by term. The folder
+    gets combined.json, the events' table as events.tex, and report.html with its figures.
 
     \b
       dephase combine results/gw150914-run results/gw151226-run
@@ -50,43 +54,49 @@ def combine(
     from dataclasses import asdict, replace
     from hashlib import sha256
 
-    from dephase.analysis.catalogue import check_event_count, combinable, combine
     from dephase.campaign import load_campaign
     from dephase.campaign.comparison import rank
-    from dephase.formats.catalogue import read_event
+    from dephase.formats.catalogue import read_inputs
     from dephase.formats.names import canonical_name
+    from dephase.formats.storage import write_text
+    from dephase.report.latex import events_table
 
-    check_event_count(len(results))
     names = [canonical_name(name) for name in (parameters or "").replace(",", " ").split()]
     priors = dict(map(_stated_prior, prior or ()))
     null = None if background is None else load_campaign(background)
-    events = [read_event(path, names, priors) for path in results]
+    inputs = read_inputs(results, names, priors)
+    events = [event for own in inputs.analyses for event in own]
     if unused := [name for name, stated in priors.items() if all(e.priors.get(name) != stated for e in events)]:
         raise InputError(f"--prior {unused[0]} applies to no file: each records its own prior, or lacks that deviation")
-    deviations = combinable(events, names, simulated=simulated)
+    deviations = inputs.checked(names, simulated=simulated)
 
     # The samples themselves identify an input, since a file may be replaced under its name.
-    digests = [sha256(b"".join(column.tobytes() for column in e.samples.values())).hexdigest()[:12] for e in events]
+    columns = ([column.tobytes() for event in own for column in event.samples.values()] for own in inputs.analyses)
+    digests = [sha256(b"".join(own)).hexdigest()[:12] for own in columns]
     settings = {
         "events": dict(zip(results, digests, strict=True)),
         "parameters": list(deviations),
         "priors": {name: str(stated) for name, stated in priors.items()},
         "background": background,
     }
-    with claimed_folder(out, "events", "combine", settings, _FILE_NAME) as output:
-        catalogue = combine(events, names, simulated=simulated)
+    with claimed_folder(out, "events", "combine", settings, *_FILES) as output:
+        catalogue = inputs.combined(names, simulated=simulated)
         summary, values = catalogue.summary(), catalogue.to_dict()
         ranking = None if null is None else rank(catalogue, null)
         if ranking is not None:
             summary = replace(summary, answer=f"{summary.answer} {ranking}", checks=[*ranking.checks, *summary.checks])
             values |= {"p_value": asdict(ranking.p_value), "checks": [vars(check) for check in summary.checks]}
 
+        def store() -> None:
+            output.write_json(values)
+            write_text(output.folder / "events.tex", events_table(catalogue))
+
         def page() -> "Page":
             from dephase.report.catalogue import catalogue_page
 
             return catalogue_page(catalogue, summary, None if ranking is None else ranking.background)
 
-        output.finish(summary, values, as_json=as_json, page=None if no_report else page)
+        output.finish(summary, values, as_json=as_json, page=None if no_report else page, store=store)
 
 
 def _stated_prior(text: str) -> tuple[str, "Distribution"]:

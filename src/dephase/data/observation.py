@@ -112,6 +112,21 @@ class Data:
         observations = tuple(replace(o, strain=strain) for o, strain in zip(self.observations, strains, strict=True))
         return replace(self, observations=observations, **fields)
 
+    def within(self, minimum_frequency: float, maximum_frequency: float) -> "Data":
+        """The bins from ``minimum_frequency`` up to, but without, ``maximum_frequency``, in Hz.
+
+        So two bands that meet share no bin, and have independent noise. A detector with no bin left is dropped.
+        """
+        masks = (
+            (o, (o.frequencies >= minimum_frequency) & (o.frequencies < maximum_frequency)) for o in self.observations
+        )
+        if not (kept := tuple(each.restricted(mask) for each, mask in masks if mask.any())):
+            raise InputError(
+                f"the data, from {self.band[0]:.4g} to {self.band[1]:.4g} Hz, have no frequency from "
+                f"{minimum_frequency:.4g} to {maximum_frequency:.4g} Hz"
+            )
+        return replace(self, observations=kept)
+
     def with_calibration(self, envelopes: Mapping[str, Envelope]) -> "Data":
         """The same data, with the calibration of each named detector uncertain within its envelope."""
         detectors = {}

@@ -29,6 +29,7 @@ def shared_figure(name: str, combined: CombinedDeviation, labels: Sequence[str])
             style["label"] = f"{len(labels)} events"
         panel.plot(likelihood.grid, np.exp(likelihood.ln_values), linewidth=1, **style)
     shared = combined.shared
+    assert shared is not None
     peak_scaled = shared.density / shared.density.max()
     panel.fill_between(shared.centres, peak_scaled, color=GR_COLOUR, alpha=0.45, label="shared value", zorder=3)
     panel.axvline(0, color=GR_COLOUR, linestyle="--", linewidth=1, label="GR")
@@ -72,12 +73,14 @@ def catalogue_page(catalogue: Catalogue, summary: Summary, background: np.ndarra
         figure = odds_distributions({"background": background}, catalogue.ln_odds)
         caption = "The observed odds among those of as many simulated sources that obey GR."
         sections.append(Section("Against the background", [Plot("background", figure, caption)]))
-    labels = [event.label for event in catalogue.events]
+    labels = catalogue.labels
     for number, (name, combined) in enumerate(catalogue.deviations.items(), 1):
+        if combined.shared is None:
+            continue
         # A foreign file's column may have any name, which must not become a path.
         stem = name if name.isidentifier() else str(number)
         caption = "Each event with its prior divided out, and their product."
-        plots = [Plot(f"shared-{stem}", shared_figure(name, combined, labels), caption)]
+        plots = [Plot(f"shared-{stem}", shared_figure(name, combined, combined.labels), caption)]
         if combined.population is not None:
             caption = "A Gaussian population of values. The contours hold 50% and 90% of the posterior."
             plots.append(Plot(f"population-{stem}", population_figure(name, combined), caption))

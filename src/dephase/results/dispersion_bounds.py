@@ -1,6 +1,6 @@
 """Bounds on modified dispersion, and their summary."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dephase.results.summary import Check, Summary, Table
@@ -26,7 +26,27 @@ class DispersionBound:
     wavelengths: dict[str, float | None]
     cut_by_prior: bool
     limiting_prior: str | None = None  # the parameter whose prior cuts this term: itself, or one that trades against it
-    particle_velocity_error: tuple[float, float] | None = None  # Monte Carlo, of each end
+    particle_velocity_error: tuple[float, float] | None = None  # of each end: Monte Carlo, or over events
+
+    def mirrored(self) -> "DispersionBound":
+        """The same bound on -A_α."""
+
+        def negated(ends: tuple[float, float] | None) -> tuple[float, float] | None:
+            return (0.0 - ends[1], 0.0 - ends[0]) if ends else None
+
+        def swapped(sides: dict[str, float | None]) -> dict[str, float | None]:
+            return {"negative": sides["positive"], "positive": sides["negative"]}
+
+        errors = self.particle_velocity_error
+        return replace(
+            self,
+            median=None if self.median is None else -self.median,
+            particle_velocity=negated(self.particle_velocity),
+            particle_velocity_error=(errors[1], errors[0]) if errors else None,
+            group_velocity=negated(self.group_velocity),
+            limits=swapped(self.limits),
+            wavelengths=swapped(self.wavelengths),
+        )
 
 
 @dataclass(frozen=True)
@@ -38,7 +58,10 @@ class DispersionBounds:
     graviton_mass: float | None = None  # upper limit in eV/c², with a prior flat in the mass
     graviton_mass_flat_in_amplitude: float | None = None  # the same with a prior flat in A₀ = m²
     compton_wavelength: float | None = None  # lower limit in metres, from ``graviton_mass``
-    graviton_mass_error: float | None = None  # Monte Carlo, eV/c²
+    graviton_mass_error: float | None = None  # eV/c²: Monte Carlo for one event, and over events for a catalogue
+    #: The same bounds for LALSimulation's and bilby_tgr's A_α, which is minus ours. Set these beside their results.
+    lal_sign: "DispersionBounds | None" = None
+    alone: bool = False  # each term comes from a test in which it alone was free
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -65,13 +88,24 @@ class DispersionBounds:
             checks.append(Check(None, text))
         elif "dispersion_0" in self.terms and not self.terms["dispersion_0"].cut_by_prior:
             checks.append(Check(False, "Too few samples have A₀ > 0 to limit the graviton's mass."))
-        if len(self.terms) > 1:
+        if self.lal_sign:
+            mass = self.lal_sign.graviton_mass
+            text = "LALSimulation's A_α is minus ours, so compare results made with it to the bounds in LAL's sign."
+            limit = f" In that sign the graviton's mass is below {mass:.2g} eV/c²." if mass else ""
+            checks.append(Check(None, text + limit))
+        if len(self.terms) > 1 and not self.alone:
             checks.append(Check(None, "Each term is marginalised over the others, which weakens its bound."))
         checks += [
             Check(False, f"A limit on {name} is left out, since the prior on {edge} would set it. Widen that prior.")
             for name, term in self.terms.items()
             if (edge := term.limiting_prior)
         ]
+        tables = [self._table("Dispersion")]
+        if self.lal_sign:
+            tables.append(self.lal_sign._table("Dispersion in LAL's sign"))
+        return Summary(answer, checks, tables)
+
+    def _table(self, title: str) -> Table:
         rows = [
             [
                 name,
@@ -81,8 +115,7 @@ class DispersionBounds:
             for name, term in self.terms.items()
         ]
         header = ["term", "A, particle velocity", "A, group velocity", "λ if A < 0", "λ if A > 0"]
-        caption = f"Dispersion ({self.level:.0%} credible; A in eV^(2-α), λ in m)"
-        return Summary(answer, checks, [Table(caption, header, rows)])
+        return Table(f"{title} ({self.level:.0%} credible; A in eV^(2-α), λ in m)", header, rows)
 
     def __str__(self) -> str:
         return str(self.summary())

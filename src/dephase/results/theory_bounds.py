@@ -26,8 +26,10 @@ class TheoryBound:
     zeta: float | None = None  # 16πα²/M⁴ at the bound
     small_coupling: bool | None = None
     caveats: tuple[str, ...] = ()
-    interval_error: tuple[float, float] | None = None  # Monte Carlo, of each end
+    interval_error: tuple[float, float] | None = None  # of each end: Monte Carlo, or over a catalogue's events
     interval_as_sampled_error: tuple[float, float] | None = None
+    events: tuple[str, ...] = ()  # of a catalogue, those that the bound combines
+    most_influential: str | None = None  # the one whose removal changes it most
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,21 @@ class TheoryBounds:
         if not self.bounds:
             return Summary(f"No theory is bounded: that needs one of {', '.join(EXPONENTS)} to be free.")
         holds = {True: "holds", False: "fails", None: None}
+        combined = any(b.events for b in self.bounds)
         rows = [
             [
                 THEORIES[b.theory].title,
                 b.deviation,
                 _range_text(b, b.interval, b.interval_error),
-                _range_text(b, b.interval_as_sampled, b.interval_as_sampled_error),
+                b.most_influential if combined else _range_text(b, b.interval_as_sampled, b.interval_as_sampled_error),
                 holds[b.small_coupling],
             ]
             for b in self.bounds
         ]
-        header = ["theory", "from", "prior flat in the quantity", "prior as sampled", "small coupling"]
-        sound = "; ".join(f"{row[0]}, {row[2]}" for row, b in zip(rows, self.bounds, strict=True) if not b.caveats)
+        fourth = "matters most" if combined else "prior as sampled"
+        header = ["theory", "from", "prior flat in the quantity", fourth, "small coupling"]
+        pairs = zip(rows, self.bounds, strict=True)
+        sound = "; ".join(f"{row[0]}, {row[2]}" for row, b in pairs if b.interval and not b.caveats)
         return Summary(
             f"{self.level:.0%} bounds: {sound}." if sound else "No theory is bounded without a caveat.",
             [
@@ -77,8 +82,9 @@ class TheoryBounds:
 
 
 def _range_text(bound: TheoryBound, ends: tuple[float, float] | None, errors: tuple[float, float] | None) -> str | None:
-    if ends is None or errors is None:
+    if ends is None:
         return None
+    errors = errors or (0.0, 0.0)
     if bound.quantity == "1/ω":
         return f"ω > {with_error(1 / ends[1], errors[1] / ends[1] ** 2)}"
     lower = f"{with_error(ends[0], errors[0])} < " if THEORIES[bound.theory].signed else ""
@@ -89,6 +95,8 @@ def with_error(limit: float, error: float) -> str:
     """A limit and its error, with any power of ten that they share: 2.71 ± 0.18, or (-2.40 ± 0.15)e-08."""
     if limit == 0:
         return "0"
+    if error == 0:
+        return f"{limit:.3g}"
     exponent = floor(log10(abs(limit)))
     if abs(exponent) < 3:
         return plus_minus(limit, error)

@@ -3,7 +3,7 @@
 Both work from each event's likelihood, with its own prior divided out, and use flat priors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,12 @@ class Curve:
     edges: np.ndarray  # (n + 1,)
     masses: np.ndarray  # (n,), summing to one
 
+    @classmethod
+    def of(cls, edges: np.ndarray, ln_density: np.ndarray) -> "Curve":
+        """The posterior that has this log-density in each cell, up to a constant."""
+        masses = np.exp(ln_density - ln_density.max()) * np.diff(edges)
+        return cls(edges, masses / masses.sum())
+
     @property
     def centres(self) -> np.ndarray:
         return _centres(self.edges)
@@ -34,11 +40,25 @@ class Curve:
         return self.masses / np.diff(self.edges)
 
     def fraction_below(self, point: float) -> float:
-        return float(np.interp(point, self.edges, np.cumsum([0, *self.masses])))
+        return float(np.interp(point, self.edges, self._cumulative))
+
+    def quantile(self, level: float) -> float:
+        """The value below which the posterior has a share ``level``."""
+        return float(np.interp(level, self._cumulative, self.edges) if 0 < level < 1 else self.edges[-int(level)])
+
+    def bound(self, level: float = 0.9) -> float:
+        """The limit b on the variable's size: the posterior has a share ``level`` between -b and b."""
+        sizes = np.sort(np.abs(self.edges))
+        above, below = (np.interp(sign * sizes, self.edges, self._cumulative) for sign in (1, -1))
+        return float(np.interp(level, above - below, sizes))
+
+    @property
+    def _cumulative(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(self.masses)])
 
     def summary(self) -> dict[str, float]:
         """{median, std, q05, q90, q95}; q90 is the 90% upper limit of a spread."""
-        found = np.interp([0.5, 0.05, 0.9, 0.95], np.cumsum([0, *self.masses]), self.edges).tolist()
+        found = np.interp([0.5, 0.05, 0.9, 0.95], self._cumulative, self.edges).tolist()
         std = summarise(self.centres, self.masses)["std"]
         return {**dict(zip(("median", "q05", "q90", "q95"), found, strict=True)), "std": std}
 
@@ -71,13 +91,16 @@ def allowed_range(events: Sequence[MarginalLikelihood]) -> tuple[float, float]:
 
 def shared_deviation(events: Sequence[MarginalLikelihood]) -> Curve:
     """p(δ) ∝ Π Lᵢ(δ)."""
-    edges = _pooled_edges(events)
+    edges = closed_in(events, pooled_edges(events))
+    return Curve.of(edges, np.sum([event(_centres(edges)) for event in events], axis=0))
+
+
+def closed_in(events: Sequence[Callable[[np.ndarray], np.ndarray]], edges: np.ndarray) -> np.ndarray:
+    """The edges of a thousand cells that cover the part of ``edges`` where the sum of the events' ln L is high."""
     for _ in range(2):
         (kept,) = _occupied(sum((event(_centres(edges)) for event in events), np.zeros(1)))
         edges = np.interp(np.linspace(*kept, 1001), np.arange(len(edges)), edges)
-    ln_density = np.sum([event(_centres(edges)) for event in events], axis=0)
-    masses = np.exp(ln_density - ln_density.max()) * np.diff(edges)
-    return Curve(edges, masses / masses.sum())
+    return edges
 
 
 def population(events: Sequence[MarginalLikelihood]) -> Population:
@@ -86,7 +109,7 @@ def population(events: Sequence[MarginalLikelihood]) -> Population:
     μ is flat across the events' priors, and σ flat from zero to half their span. Where their outermost edge cuts an
     event's likelihood, the population is truncated there, so that an uninformative event does not favour a small σ.
     """
-    cells = _pooled_edges(events)
+    cells = pooled_edges(events)
     likelihoods = np.array([_cell_means(event, cells) for event in events])
     truncation = allowed_range(events)
     lows, highs = zip(*(np.where(np.isfinite(e.bounds), e.bounds, e.grid[[0, -1]]) for e in events), strict=True)
@@ -125,7 +148,7 @@ def _centres(edges: np.ndarray) -> np.ndarray:
     return (edges[1:] + edges[:-1]) / 2
 
 
-def _pooled_edges(events: Sequence[MarginalLikelihood]) -> np.ndarray:
+def pooled_edges(events: Sequence[MarginalLikelihood]) -> np.ndarray:
     """Cells that follow the events' grids, above all the narrowest, and that bridge the gaps between events.
 
     Their number does not grow with the catalogue, so the cost of a population is proportional to its events.

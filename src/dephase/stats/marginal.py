@@ -50,6 +50,11 @@ class MarginalLikelihood:
         return np.interp(points, self.grid, self.ln_values) - fall
 
     @property
+    def integral(self) -> float:
+        """∫ L dδ over the grid, which covers the posterior."""
+        return float(np.exp(self((self.grid[1:] + self.grid[:-1]) / 2)) @ np.diff(self.grid))
+
+    @property
     def known_range(self) -> tuple[float, float]:
         """The prior's edges where they cut the likelihood, so that it is unknown beyond; otherwise ±inf."""
         low, high = self.bounds
