@@ -2,9 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
 from dephase.report import posteriors
@@ -61,25 +58,31 @@ def test_a_posterior_that_an_edge_cuts_is_drawn_high_up_to_the_edge():
     assert density.min() > 0.85
 
 
-@given(st.floats(-2e9, 2e9), st.floats(-3, 5))
-def test_tick_texts_say_where_the_ticks_are(low, exponent):
-    scale = posteriors._Scale(low, low + 10**exponent)
-    ticks, suffix = scale.ticks(3)
-    offset = -float(suffix.replace("−", "-").replace(" ", "") or 0)
-    assert len(ticks) >= 3
-    for position, text in ticks:
-        assert scale(float(text.replace("−", "-")) + offset) == pytest.approx(position, abs=1e-3)
+def legend(figure):
+    return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-def test_a_corner_plot_has_two_regions_for_each_pair_and_marks_gr_without_axes():
+def test_a_corner_plot_has_ordinary_axes_in_the_parameters_units():
     rng = np.random.default_rng(4)
-    figure = posteriors.corner({"dchi_2": rng.normal(size=500), "dchi_3": rng.normal(size=500), "chi_1": np.zeros(500)})
-    (regions,) = (artist for artist in figure.artists if isinstance(artist, PathCollection))
-    assert len(regions.get_paths()) == 6
-    assert "GR" in [text.get_text() for text in figure.texts]
-    assert not figure.axes
+    samples = {"geocent_time": rng.normal(1e9, 1e-3, 2000), "dchi_3": rng.normal(size=2000), "chi_1": np.zeros(2000)}
+    figure = posteriors.corner(samples)
+    assert [len(panel.collections) for panel in figure.axes] == [0, 1, 0, 1, 1, 0]
+    outer, inner = figure.axes[1].collections[0].get_paths()
+    points = np.column_stack([samples["geocent_time"], samples["dchi_3"]])
+    assert [region.contains_points(points).mean() for region in (outer, inner)] == pytest.approx([0.9, 0.5], abs=0.04)
+    assert list(figure.axes[1].lines[0].get_ydata()) == [0, 0]
+    assert legend(figure) == ["GR"]
+
+
+def test_violins_and_directions_have_ordinary_axes():
+    values = np.random.default_rng(6).normal(3, 0.5, 2000)
+    (panel,) = posteriors.violins({"dchi_3": values}).axes
+    assert panel.lines[0].get_ydata()[[0, 1, 3]] == pytest.approx(np.quantile(values, [0.05, 0.95, 0.5]), abs=0.01)
+    assert panel.get_ylim()[0] < 0
+    (panel,) = posteriors.pca_directions(["a", "b"], np.array([[0.6, 0.8], [0.8, -0.6]]), [0.1, 1]).axes
+    assert {text.get_position(): text.get_text() for text in panel.texts}[1, 1] == "−0.60"
 
 
 def test_gr_far_from_the_posterior_is_said_to_be_off_the_scale():
     figure = posteriors.corner({"dchi_3": np.random.default_rng(5).normal(100, 1, 500)})
-    assert "GR (off the scale)" in [text.get_text() for text in figure.texts]
+    assert legend(figure) == ["GR (off the scale)"]

@@ -7,6 +7,7 @@ import typer
 from dephase import __version__
 from dephase.cli.campaign import campaign
 from dephase.cli.combine import combine
+from dephase.cli.consistency import consistency
 from dephase.cli.forecast import forecast
 from dephase.cli.init import init
 from dephase.cli.pca import pca
@@ -50,4 +51,5 @@ app.command(short_help="Compute exact evidences and posteriors.")(run)
 app.command(short_help="Analyse many injections: backgrounds, P-P tests.")(campaign)
 app.command(short_help="Find the principal components of any posterior.")(pca)
 app.command(short_help="Combine several events.")(combine)
+app.command(short_help="Compare the inspiral with the merger and ringdown.")(consistency)
 app.command(short_help="Recompute a paper's figures and tables.")(reproduce)

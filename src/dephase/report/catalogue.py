@@ -1,69 +1,48 @@
-"""The figures and page of several events combined."""
-
-from collections.abc import Sequence
+"""The page of several events combined, and the figures of one deviation across them."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from dephase.analysis.catalogue import Catalogue, CombinedDeviation
+from dephase.analysis.catalogue import Catalogue
+from dephase.analysis.combined_deviation import CombinedDeviation
+from dephase.errors import InputError
+from dephase.report.across_terms import population_contours, term_violins, upper_bounds
 from dephase.report.campaign import odds_distributions
-from dephase.report.figures import COLOURS, GR_COLOUR, label, new_figure, plain
-from dephase.report.page import Page, Plot, Section
+from dephase.report.deviations import deviation_sections
+from dephase.report.figures import COLOURS, GR_COLOUR, axes_or_new, figure_of, label, plain
+from dephase.report.latex import events_table
+from dephase.report.page import Listing, Page, Plot, Section
 from dephase.results.summary import Summary
-from dephase.stats.hierarchy import Curve
 
 _NAMED_EVENTS = len(COLOURS)
+#: The likelihoods' axis reaches at most so many of the shared value's 99% intervals to either side of it.
+_REACH = 4.0
 
 
-def _central(curve: Curve, share: float) -> np.ndarray:
-    return np.interp([0.5 - share / 2, 0.5 + share / 2], np.cumsum([0, *curve.masses]), curve.edges)
+def event_likelihoods(catalogue: Catalogue, name: str, ax: Axes | None = None) -> Axes:
+    """Draw each event's likelihood of the deviation ``name``, and the shared value's posterior, on ``ax`` or new axes.
 
-
-def shared_figure(name: str, combined: CombinedDeviation, labels: Sequence[str]) -> Figure:
-    """Each event's likelihood and the posterior of one shared value, all scaled to a peak of one."""
-    figure, panel = new_figure(height=3.6)
+    All are scaled to a peak of one.
+    """
+    combined = catalogue.deviations.get(name)
+    if combined is None or (shared := combined.shared) is None:
+        raise InputError(f"the catalogue has no likelihood of {name}")
+    ax, labels = axes_or_new(ax, width=7.0, height=3.6), combined.labels
     named = len(labels) <= _NAMED_EVENTS
     for number, (likelihood, text) in enumerate(zip(combined.likelihoods, labels, strict=True)):
-        style = {"label": plain(text)} if named else {"color": COLOURS[4], "alpha": 0.3}
-        if not named and number == 0:
-            style["label"] = f"{len(labels)} events"
-        panel.plot(likelihood.grid, np.exp(likelihood.ln_values), linewidth=1, **style)
-    shared = combined.shared
-    assert shared is not None
+        colour, key = (
+            (COLOURS[number], plain(text)) if named else (COLOURS[4], None if number else f"{len(labels)} events")
+        )
+        ax.plot(likelihood.grid, np.exp(likelihood.ln_values), color=colour, alpha=1 if named else 0.4, lw=1, label=key)
     peak_scaled = shared.density / shared.density.max()
-    panel.fill_between(shared.centres, peak_scaled, color=GR_COLOUR, alpha=0.45, label="shared value", zorder=3)
-    panel.axvline(0, color=GR_COLOUR, linestyle="--", linewidth=1, label="GR")
+    ax.fill_between(shared.centres, peak_scaled, color=GR_COLOUR, alpha=0.45, lw=0, label="shared value", zorder=3)
+    ax.axvline(0, color=GR_COLOUR, linestyle="--", linewidth=1, label="GR")
     lows, highs = np.transpose([likelihood.sampled for likelihood in combined.likelihoods])
-    panel.set_xlim(min(0, np.quantile(lows, 0.1, method="lower")), max(0, np.quantile(highs, 0.9, method="higher")))
-    panel.set(ylim=(0, 1.05), xlabel=label(name), ylabel="Likelihood / peak")
-    panel.legend(frameon=False, fontsize=9)
-    return figure
-
-
-def population_figure(name: str, combined: CombinedDeviation) -> Figure:
-    """The joint posterior of the population's mean and spread, and each marginal."""
-    population = combined.population
-    assert population is not None
-    mean, spread = population.mean, population.spread
-    figure, (joint, *marginals) = new_figure(1, 3, width=10, height=3.3)
-    order = np.argsort(population.density, axis=None)[::-1]
-    masses = (population.density * np.outer(np.diff(mean.edges), np.diff(spread.edges))).ravel()[order]
-    levels = population.density.ravel()[order][np.searchsorted(np.cumsum(masses), [0.9, 0.5])]
-    for level in levels:
-        bands = [level, 2 * population.density.max()]
-        joint.contourf(mean.centres, spread.centres, population.density.T, bands, colors=COLOURS[0], alpha=0.35)
-    joint.plot(0, 0, "*", color=GR_COLOUR, markersize=11, clip_on=False, zorder=5)
-    joint.annotate("GR", (0, 0), (6, 6), textcoords="offset points")
-    low, high = _central(mean, 0.995)
-    margin = 0.1 * (high - low)
-    limits = (min(low, 0) - margin, max(high, 0) + margin), (0, _central(spread, 0.98)[1] * 1.1)
-    names = f"Mean of {label(name)}", f"Spread of {label(name)}"
-    joint.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=names[1])
-    for panel, curve, span, text in zip(marginals, (mean, spread), limits, names, strict=True):
-        panel.fill_between(curve.centres, curve.density, alpha=0.55)
-        panel.axvline(0, color=GR_COLOUR, linestyle="--", linewidth=1)
-        panel.set(xlim=span, ylim=(0, None), xlabel=text, ylabel="Density")
-    return figure
+    low, high = shared.quantile(0.005), shared.quantile(0.995)
+    left, right = max(lows.min(), low - _REACH * (high - low)), min(highs.max(), high + _REACH * (high - low))
+    ax.set(xlim=(min(0, left), max(0, right)), ylim=(0, 1.05), xlabel=label(name), ylabel="Likelihood / peak")
+    ax.legend(frameon=False, fontsize=9)
+    return ax
 
 
 def catalogue_page(catalogue: Catalogue, summary: Summary, background: np.ndarray | None = None) -> Page:
@@ -73,16 +52,40 @@ def catalogue_page(catalogue: Catalogue, summary: Summary, background: np.ndarra
         figure = odds_distributions({"background": background}, catalogue.ln_odds)
         caption = "The observed odds among those of as many simulated sources that obey GR."
         sections.append(Section("Against the background", [Plot("background", figure, caption)]))
-    labels = catalogue.labels
-    for number, (name, combined) in enumerate(catalogue.deviations.items(), 1):
-        if combined.shared is None:
-            continue
+    constrained = [term for term in catalogue.deviations.values() if term.constrained]
+    if constrained:
+        sections.append(Section("All deviations", _overview(catalogue, constrained)))
+    if joint := catalogue.joint:
+        pca = joint.pca
+        own = deviation_sections(joint.samples, pca.directions, pca.std, weights=joint.weights, prefix="joint-")
+        sections += [Section(f"Shared jointly: {section.title.lower()}", section.blocks) for section in own]
+    for number, term in enumerate(constrained, 1):
         # A foreign file's column may have any name, which must not become a path.
-        stem = name if name.isidentifier() else str(number)
+        name, stem = term.name, term.name if term.name.isidentifier() else str(number)
         caption = "Each event with its prior divided out, and their product."
-        plots = [Plot(f"shared-{stem}", shared_figure(name, combined, combined.labels), caption)]
-        if combined.population is not None:
+        plots = [Plot(f"shared-{stem}", figure_of(event_likelihoods(catalogue, name)), caption)]
+        if term.population:
             caption = "A Gaussian population of values. The contours hold 50% and 90% of the posterior."
-            plots.append(Plot(f"population-{stem}", population_figure(name, combined), caption))
+            plots.append(Plot(f"population-{stem}", figure_of(population_contours(catalogue, [name])), caption))
         sections.append(Section(name, plots))
-    return Page(f"Catalogue of {len(labels)} event{'s' * (len(labels) > 1)}", summary, sections)
+    text = (
+        "Medians and 90% intervals under a flat prior. Dots mark a term that is unconstrained, and a dash one not used."
+    )
+    sections.append(Section("The events, in LaTeX", [text, Listing(events_table(catalogue))]))
+    count = len(catalogue.labels)
+    return Page(f"Catalogue of {count} event{'s' * (count > 1)}", summary, sections)
+
+
+def _overview(catalogue: Catalogue, constrained: list[CombinedDeviation]) -> list[Plot]:
+    caption = (
+        "Filled: one value shared by all events, with its median and 90% interval. Outline: the value that a Gaussian "
+        "population predicts for one more event."
+    )
+    plots = [Plot("violins", figure_of(term_violins(catalogue)), caption)]
+    if any(term.bound or any(term.event_bounds.values()) for term in constrained):
+        caption = "Each event's upper limit, and that on a value which all share. A term without a bound has no mark."
+        plots.append(Plot("bounds", figure_of(upper_bounds(catalogue)), caption))
+    if sum(term.population is not None for term in constrained) > 1:
+        caption = "The 90% region of each deviation's Gaussian population. In GR both the mean and the spread are zero."
+        plots.append(Plot("populations", figure_of(population_contours(catalogue)), caption))
+    return plots

@@ -73,6 +73,19 @@ class Population:
     gr_credible_level: float  # posterior mass at a higher density than GR's; near 1 if GR is excluded
     truncation: tuple[float, float]  # the population is cut to this range and normalised in it
 
+    @property
+    def masses(self) -> np.ndarray:
+        """The posterior's share in each cell of ``density``."""
+        return self.density * np.outer(np.diff(self.mean.edges), np.diff(self.spread.edges))
+
+    def predicted(self, edges: np.ndarray) -> np.ndarray:
+        """The chance that one more event's value lies in each cell between ``edges``: ∫ N(δ; μ, σ) p(μ, σ) dμ dσ."""
+        inside, means = np.clip(edges, *self.truncation), self.mean.centres
+        # A Gaussian far narrower than a cell of μ would leave spikes at the cells' centres, so it takes on that width.
+        widths = np.hypot(self.spread.centres, np.diff(self.mean.edges)[:, None] / 2)
+        pairs = zip(self.masses.T, widths.T, strict=True)
+        return np.sum([own @ _gaussian_masses(inside, means, width, self.truncation) for own, width in pairs], axis=0)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "mean": self.mean.summary(),
@@ -80,6 +93,12 @@ class Population:
             "gr_credible_level": self.gr_credible_level,
             "truncation": [edge if np.isfinite(edge) else None for edge in self.truncation],
         }
+
+
+def enclosing_density(density: np.ndarray, masses: np.ndarray, share: float) -> float:
+    """The density above which the cells of a grid hold a ``share`` of its ``masses``. Both arrays have one shape."""
+    order = np.argsort(density, axis=None)[::-1]
+    return float(density.ravel()[order][np.searchsorted(np.cumsum(masses.ravel()[order]), share * masses.sum())])
 
 
 def allowed_range(events: Sequence[MarginalLikelihood]) -> tuple[float, float]:
@@ -177,11 +196,14 @@ def _occupied(ln_density: np.ndarray) -> list[tuple[int, int]]:
     return [(max(i.min() - 1, 0), min(i.max() + 2, size)) for i, size in zip(indices, ln_density.shape, strict=True)]
 
 
-def _gaussian_masses(edges: np.ndarray, means: np.ndarray, spread: float, limits: tuple[float, float]) -> np.ndarray:
-    """The mass of each cell under Gaussians truncated to ``limits``, shape (means, cells)."""
+def _gaussian_masses(edges: np.ndarray, means: np.ndarray, spread: Any, limits: tuple[float, float]) -> np.ndarray:
+    """The mass of each cell under Gaussians truncated to ``limits``, shape (means, cells).
+
+    The ``spread`` is one number, or one for each of the ``means``.
+    """
     from scipy.special import ndtr
 
-    z = (edges - means[:, None]) / spread
+    z = (edges - means[:, None]) / np.reshape(spread, (-1, 1))
     # Φ(z) = step + tail, differenced separately, keeps the digits of cells far above the mean.
     above = z > 0
     masses = np.diff(np.where(above, -1, 1) * ndtr(-np.abs(z))) + np.diff(above.astype(float))
