@@ -35,6 +35,7 @@ _HOMES = {
     "forecast": "analysis.forecast",
     "run": "analysis.run",
     "run_each": "analysis.each",
+    "vet": "analysis.vetting.vet",
     "combine": "formats.catalogue",
     "load_study": "study",
     "save_result": "formats.results",

@@ -138,12 +138,21 @@ def test_line_of_sight_acceleration():
 
 def test_amplitudes_of_higher_harmonics():
     row = np.array([[PRECESSING.get(name, 20.0) for name in COLUMNS]])
-    keyed = {"NonGRAmp21": np.array([2.0]), "NonGRAmp33": np.array([-0.7])}
-    expected = polarisations([Call("IMRPhenomXPHM", phase=PRECESSING["phase"])], row, keyed, F)[0, 0]
+    calls = [Call("IMRPhenomXPHM", (), modes, PRECESSING["phase"]) for modes in ((), ((2, 1),), ((3, 3),))]
+    expected = np.tensordot([1, 2.0, -0.7], polarisations(calls, row, {}, F)[0], 1)
     model = dp.LALModel("IMRPhenomXPHM") + dp.HarmonicAmplitude("amplitude_21", "amplitude_33")
     assert_same(model, PRECESSING, {"amplitude_21": 2.0, "amplitude_33": -0.7}, expected)
     with pytest.raises(dp.InputError, match="a harmonic that IMRPhenomD lacks"):
         dp.IMRPhenomD() + dp.HarmonicAmplitude("amplitude_33")
+
+
+@pytest.mark.skipif(not hasattr(lalsimulation, "SimInspiralWaveformParamsInsertNonGRAmp21"), reason="needs LALSuite 8")
+def test_amplitudes_of_higher_harmonics_are_lals():
+    row = np.array([[PRECESSING.get(name, 20.0) for name in COLUMNS]])
+    keyed = {"NonGRAmp21": np.array([2.0]), "NonGRAmp33": np.array([-0.7])}
+    expected = polarisations([Call("IMRPhenomXPHM", phase=PRECESSING["phase"])], row, keyed, F)[0, 0]
+    model = dp.LALModel("IMRPhenomXPHM") + dp.HarmonicAmplitude("amplitude_21", "amplitude_33")
+    assert_same(model, PRECESSING, {"amplitude_21": 2.0, "amplitude_33": -0.7}, expected)
 
 
 def test_eccentricity_is_that_of_lals_taylorf2ecc():

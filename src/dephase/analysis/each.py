@@ -6,6 +6,7 @@ from typing import Any
 from dephase.analysis.ranges import uncut
 from dephase.analysis.regimes import regime_of, regime_snrs
 from dephase.analysis.run import Question
+from dephase.analysis.vetting.vet import Vetter
 from dephase.data.observation import Data
 from dephase.errors import ComputationError, InputError
 from dephase.evidence.inference import Sampling, restricted, solving
@@ -23,6 +24,7 @@ def run_each(
     sampler: str = "importance",
     effective_samples: int = 2000,
     use_injection: bool = True,
+    vet: bool = True,
     minimum_snr: float = 0.0,
     threads: int | None = None,
     progress: Callable[[str], None] | None = None,
@@ -56,4 +58,7 @@ def run_each(
                 continue
             results[name] = question.answered({(): (prior, gr), (name,): (own, test)}, restricted(model, own, (name,)))
     alone = question.answered({(): (prior, gr)}, restricted(model, prior, ()))
-    return EachResult(alone, results, snrs, not_selected, failed)
+    found = EachResult(alone, results, snrs, not_selected, failed)
+    return (
+        found.mapped(Vetter(model, solver.data, alone, question.sampling).vetted) if vet and data.is_recorded else found
+    )

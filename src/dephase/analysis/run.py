@@ -9,6 +9,7 @@ from typing import Any
 from dephase import __version__
 from dephase.analysis.bounds import with_bounds
 from dephase.analysis.ranges import uncut, under, with_ranges
+from dephase.analysis.vetting.vet import Vetter
 from dephase.data.observation import Data
 from dephase.errors import InputError
 from dephase.evidence.inference import Hypothesis, Sampling, solving
@@ -33,6 +34,7 @@ def run(
     subhypotheses: bool = False,
     effective_samples: int = 2000,
     use_injection: bool = True,
+    vet: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Result:
     """Compute Z = ∫ L π dθ and the posterior with every deviation at zero (GR), and with all of them free (the test).
@@ -41,6 +43,9 @@ def run(
     have defaults. ``sampler`` is "importance" or "nested", and draws until each posterior has ``effective_samples``.
     With ``subhypotheses`` every subset of the deviations is computed too, for TIGER's odds. With ``use_injection``
     false, the injected values are hidden from the analysis. ``progress`` is called with a line of text now and then.
+
+    A result on recorded strain gets the residual test, and is vetted in full if it seems to show a deviation. With
+    ``vet`` false it is not, and its verdict cannot be "deviation".
 
     A model without free deviations gives GR alone. One ``seed`` gives one answer.
     """
@@ -55,7 +60,8 @@ def run(
         for names in sorted([(), *tests], key=lambda names: -len(names)):
             prior, _ = found[names] = uncut(solver, prior, names, question.automatic)
         solver.check_length([inference for _, inference in found.values()])
-    return question.answered({names: found[names] for names in [(), *tests]}, prior)
+    result = question.answered({names: found[names] for names in [(), *tests]}, prior)
+    return Vetter(model, solver.data, result, question.sampling).vetted(result) if vet and data.is_recorded else result
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,6 +127,7 @@ class Recording:
 
     series: StrainSeries
     segment: Segment  # with this detector's own band
+    curve: NoiseCurve  # the given one, or the estimate
 
     @property
     def roll_off(self) -> float:
@@ -162,7 +163,9 @@ def condition(
         place = found.response(GEOCENTRE), found.orientation(GEOCENTRE, segment.trigger_time)
         grid = f, np.full(f.size, 1 / segment.duration), transform[None], found.psd(f)
         observations.append(
-            Observation(found, *place, *grid, (start, start + segment.duration), recording=Recording(series, own))
+            Observation(
+                found, *place, *grid, (start, start + segment.duration), recording=Recording(series, own, curve)
+            )
         )
     return Data(tuple(observations), segment.trigger_time)
 

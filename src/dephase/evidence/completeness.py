@@ -216,7 +216,7 @@ def _inherited(region: SummedRegion, earlier: Estimate, workers: Workers) -> Par
     """
     index = int(earlier.ln_parts.argmax())
     other = earlier.parts[index].region
-    if not isinstance(other, SummedRegion) or other.is_bulk:
+    if not isinstance(other, SummedRegion) or other.is_bulk or not region.coordinates:
         return None
     rows = resampled(earlier.ln_weights[index], _INHERITED)
     columns = dict(zip(other.coordinates, earlier.draws(index).z[rows].T, strict=True))

@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from dephase.formats.storage import atomic, jsonable
 from dephase.priors import Prior
 from dephase.results.inference import Inference
 from dephase.results.result import Result, without_samples
+from dephase.results.vetting import Vetting
 
 #: Version 1 lacks some fields of a Result and of an Inference, and opens with their defaults.
 FORMAT_VERSION = 2
@@ -36,6 +37,7 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
     record = {name: getattr(result, name) for name in stored} | {
         "hypotheses": [without_samples(each) for each in result.hypotheses.values()],
         "prior": result.prior.describe(),
+        "vetting": result.vetting and asdict(result.vetting),
         "cosmology": vars(result.prior.cosmology),
     }
     # HDF5 crashes when a write fails as it closes a file, so the file is built in memory.
@@ -93,6 +95,7 @@ def _read(file: Any, record: dict[str, Any]) -> Result:
         hypotheses[key] = Inference(key, samples=samples, **numbers)
     prior = Prior(record.pop("prior"), Cosmology(**record.pop("cosmology")))
     record |= {key: tuple(record[key]) for key in ("band", "automatic") if key in record}
+    record["vetting"] = record.get("vetting") and Vetting.from_dict(record["vetting"])
     return with_bounds(Result(hypotheses, prior, **record))
 
 

@@ -57,7 +57,7 @@ class CompressedLikelihood:
         for observation, rule in zip(self.data.observations, self._rules, strict=True):
             envelope, phase = envelopes_and_phases(self.model, observation, sources, f[rule.nodes])
             ratio = (
-                envelope * np.exp(-1j * (phase - rule.carrier)) * self.model.turns(sources["phase"])[:, None, :, None]
+                envelope * np.exp(-1j * (phase - rule.carrier)) * self.model.turns(sources["phase"])[..., None, :, None]
             )
             weights = np.abs(rule.norm_weights[:, 0, 0]) * f[rule.nodes] ** (-7 / 3)
             sizes = np.repeat(np.sqrt(weights.reshape(len(weights), -1, PANEL).sum(axis=2)), PANEL, axis=1)

@@ -37,6 +37,7 @@ class EachResult:
         shared = self.gr.to_dict()
         return {key: shared[key] for key in ("gr", "injection", "seed", "versions")} | {
             "each": {name: _term(name, result) for name, result in self.each.items()},
+            "residuals": shared.get("vetting", {}).get("residuals"),
             "snr": self.snrs,
             "not_selected": self.not_selected,
             "failed": self.failed,
@@ -99,6 +100,7 @@ def _term(name: str, result: Result) -> dict[str, Any]:
         "range": result.prior.bounds(name),
         "automatic": name in result.automatic,
         "verdict": result.verdict,
+        "explanations": [asdict(each) for each in result.vetting.explanations] if result.vetting else [],
         "bound": result.bound(name),
         "gr_quantile": result.gr_quantiles[name],
         "posterior": {key: summarise(column) for key, column in result.test.samples.items()},

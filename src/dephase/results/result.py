@@ -15,6 +15,7 @@ from dephase.results.inference import Inference
 from dephase.results.run_summary import summarise_run
 from dephase.results.summary import Check, Summary
 from dephase.results.theory_bounds import TheoryBounds
+from dephase.results.vetting import Vetting
 from dephase.stats.odds import odds_from_evidences
 from dephase.stats.pca import PCA, principal_components
 from dephase.stats.savage_dickey import SavageDickey, savage_dickey
@@ -47,6 +48,7 @@ class Result:
     injected_model: Mapping[str, Any] | None = None  # as ``model``, for the one that made the injection
     automatic: tuple[str, ...] = ()  # the parameters whose ranges in ``prior`` were found from the data
     recorded: bool = False  # whether the noise is a real detector's
+    vetting: Vetting | None = None  # made by default for recorded strain, and else by ``vet``
     #: These two follow from the samples, so they are not stored. ``analysis.bounds.with_bounds`` fills them in.
     theory_bounds: TheoryBounds = TheoryBounds((), 0.9)  # noqa: RUF009 (immutable)
     dispersion_bounds: DispersionBounds = field(default_factory=lambda: DispersionBounds({}, 0.9))
@@ -176,6 +178,7 @@ class Result:
                 "ln_bayes_factor_halved_prior": self.ln_bayes_factor_halved_prior,
                 "savage_dickey": asdict(self.savage_dickey),
                 "verdict": self.verdict,
+                "explanations": [asdict(each) for each in self.vetting.explanations] if self.vetting else [],
                 "deciding_ln_bayes_factor": self.deciding_ln_bayes_factor,
                 "bound": {name: self.bound(name) for name in self.deviations},
                 "gr_quantile": self.gr_quantiles,
@@ -197,6 +200,7 @@ class Result:
         for name, bounds in (("theories", self.theory_bounds), ("dispersion", self.dispersion_bounds)):
             if bounds:
                 values[name] = bounds.to_dict()
+        values |= {"vetting": self.vetting.to_dict()} if self.vetting else {}
         values["automatic_ranges"] = {name: self.prior.bounds(name) for name in self.automatic}
         checks = [asdict(check) for check in self.summary().checks]
         values |= {"injected_model": self.injected_model} if self.injected_model else {}

@@ -8,6 +8,7 @@ from dephase.parameters import PARAMETERS
 from dephase.results.inference import Inference
 from dephase.results.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
 from dephase.results.summary import Check, Summary, Table, plus_minus
+from dephase.results.verdict import is_suspect
 
 if TYPE_CHECKING:
     from dephase.results.result import Result
@@ -46,7 +47,8 @@ def with_unit(name: str) -> str:
 
 
 def summarise_run(result: "Result") -> Summary:
-    checks = [*_numerical_checks(result), *_edge_checks(result)]  # the gravest first
+    vetted = result.vetting.checks() if result.vetting else []
+    checks = [*vetted, *_numerical_checks(result), *_edge_checks(result)]  # the gravest first
     tables = [source_table(result), _evidence_table(result)]
     if result.pca is None:
         evidence = plus_minus(result.gr.ln_evidence, result.gr.ln_evidence_error)
@@ -67,12 +69,21 @@ def summarise_run(result: "Result") -> Summary:
     if result.fitting_factor:
         fit = "{:.6f} ± {:.1g}".format(*result.fitting_factor)
         checks.append(Check(None, f"By the largest likelihood, GR matches the signal with a fitting factor of {fit}."))
+    tables += result.vetting.tables() if result.vetting else []
     bounds = (result.dispersion_bounds, result.theory_bounds)
     checks.sort(key=lambda check: (False, True, None).index(check.passed))
     return Summary(answer, checks, tables, [each.summary() for each in bounds if each])
 
 
 def _opening(result: "Result") -> str:
+    if result.vetting and result.verdict == "explained":
+        return f"An apparent deviation is explained within GR, most probably by {result.vetting.cause}"
+    if result.vetting and result.verdict == "deviation":
+        return f"The data {verdict(result.deciding_ln_bayes_factor)}, and no ordinary cause that was tried explains it"
+    if is_suspect(result) and (result.vetting or result.recorded):
+        return "The data hint at a deviation, but " + (
+            "vetting is inconclusive" if result.vetting else "it has not been vetted"
+        )
     if set(result.deviations) & set(result.automatic) and result.verdict == "gr":
         return "The data agree with GR"  # how strongly they favour it would depend on the range
     if set(result.deviations) <= set(result.automatic) & set(result.unconstrained):

@@ -65,5 +65,8 @@ def verdict_of(result: "Result") -> str:
     if not is_suspect(result):
         says_nothing = result.unconstrained == result.deviations and result.deciding_ln_bayes_factor > -FAVOURED
         return "inconclusive" if says_nothing or not result.has_signal else "gr"
-    # Recorded strain holds much that the model lacks, so there a claim needs vetting.
-    return "deviation" if result.deciding_ln_bayes_factor > ANNOUNCED and not result.recorded else "inconclusive"
+    vetting, strong = result.vetting, result.deciding_ln_bayes_factor > ANNOUNCED
+    if vetting is None:
+        # Recorded strain holds much that the model lacks, so there a claim needs vetting.
+        return "deviation" if strong and not result.recorded else "inconclusive"
+    return "explained" if vetting.explanations else "deviation" if strong and not vetting.doubt else "inconclusive"

@@ -25,6 +25,19 @@ class SiteSection(Section):
     shape: Literal["L", "triangle"] = "L"
 
 
+class WaveletSection(Section):
+    time: float
+    frequency: Positive
+    quality: Annotated[float, Field(ge=0.5, le=1000)]
+    snr: Annotated[float, Field(ge=0, le=1e4)]
+    phase: float = 0.0
+
+
+class CalibrationErrorSection(Section):
+    amplitude: Annotated[list[float], Field(min_length=1, max_length=100)] = [0.0]  # noqa: RUF012 (pydantic copies it)
+    phase: Annotated[list[float], Field(min_length=1, max_length=100)] = [0.0]  # noqa: RUF012
+
+
 class GroundSection(Section):
     site: SiteSection | None = None
     minimum_frequency: Positive | None = None
@@ -37,6 +50,9 @@ class GroundSection(Section):
     column: int | str | None = None
     strain: str | None = None
     channel: str | None = None
+    add_glitch: list[WaveletSection] | None = None
+    subtract_glitch: list[WaveletSection] | None = None
+    calibration_error: CalibrationErrorSection | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> "GroundSection":

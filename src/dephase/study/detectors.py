@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dephase.data.artefacts import Wavelet, miscalibrated, with_glitches
+from dephase.data.observation import Data
 from dephase.detectors.ground import check_band, detector
 from dephase.detectors.network import Network
 from dephase.detectors.noise import NoiseCurve, design_curve
@@ -45,6 +47,18 @@ class Detectors:
     def instrument(self) -> Network:
         """All of them. Every ground detector must have a curve."""
         return Network(tuple(self._mission(name) if name in SPACE else self._on_ground(name) for name in self.tables))
+
+    def with_artefacts(self, data: Data) -> Data:
+        """The data with the tables' errors of calibration, and with their glitches added or subtracted."""
+        ground = {name: table for name, table in self.tables.items() if name not in SPACE}
+        errors = {name: (x.amplitude, x.phase) for name, table in ground.items() if (x := table.calibration_error)}
+        data = miscalibrated(data, errors)
+        for key, sign in (("add_glitch", 1), ("subtract_glitch", -1)):
+            glitches = {
+                name: [Wavelet(**x.model_dump()) for x in getattr(table, key) or ()] for name, table in ground.items()
+            }
+            data = with_glitches(data, glitches, sign) if any(glitches.values()) else data
+        return data
 
     def noise_settings(self, name: str) -> dict[str, str]:
         """What tells a detector's noise and calibration from any other's, beyond the keys of its table."""

@@ -39,5 +39,5 @@ def run_study_each(study: Study, data: Data, **options: Any) -> EachResult:
 
 
 def _options(study: Study) -> dict[str, Any]:
-    chosen = study.sampler.model_dump(include={"effective_samples", "use_injection"})
+    chosen = study.sampler.model_dump(include={"effective_samples", "use_injection", "vet"})
     return chosen | {"seed": study.seed, "sampler": study.sampler.method}

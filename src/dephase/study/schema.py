@@ -51,6 +51,7 @@ class SamplerSection(Section):
     effective_samples: EffectiveSamples = 2000
     subhypotheses: bool = False
     use_injection: bool = True
+    vet: bool = True
 
 
 class CampaignSection(Section):

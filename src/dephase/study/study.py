@@ -148,7 +148,7 @@ class Study:
                 duration=wanted.duration,
                 trigger_time=self.epoch,
             )
-        return data.with_calibration(self._detectors.envelopes)
+        return self._detectors.with_artefacts(data).with_calibration(self._detectors.envelopes)
 
     def at_drawn_time(self, seed: tuple[int, ...]) -> "Study":
         """The study of one injection of a campaign: if it ``moves_along_strain``, triggered at its drawn time."""
