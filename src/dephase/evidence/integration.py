@@ -6,12 +6,13 @@ from it.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from dephase.data.signal import joined
+from dephase.data.signal import joined, take
 from dephase.errors import ComputationError
 from dephase.evidence.draws import Draws, Part, Workers
 from dephase.likelihood.refinement import Comparison, refined
@@ -40,6 +41,8 @@ _LONG_ROUND = 1e6
 _TRUNCATED = 0.02  # of a posterior's mass, at the most
 _EARLY = 3.0  # times the tolerance, while the proposals are still learning
 _CHECKED = 16  # posterior samples on the full grid
+#: The outermost of this many samples are checked too.
+_OUTERMOST = 500
 #: Draws this many nats below the heaviest of their round are not kept.
 _WEIGHTLESS = 18.0
 
@@ -164,8 +167,11 @@ def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, l
         # One early check catches errors too large to be corrected at the end.
         if found >= goal or exhausted or (not checks and found > _FEWEST_SAMPLES):
             checks += 1
+            before, parts = parts, _sound_at_the_ends(parts, estimate, ln_best) if checks == 1 else parts
             parts, comparisons = _checked(parts, estimate, ln_best, workers, early=found < goal and not exhausted)
-            if not comparisons:
+            if not comparisons or any(
+                a.region.likelihood is not b.region.likelihood for a, b in zip(before, parts, strict=True)
+            ):
                 rounds = _corrected(estimate, parts, workers)
             elif found >= goal or exhausted:
                 if found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
@@ -263,6 +269,22 @@ def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) 
             grown |= wider
         adapted.append(part)
     return adapted, grown
+
+
+def _sound_at_the_ends(parts: Sequence[Part], estimate: Estimate, ln_best: float) -> list[Part]:
+    """Parts whose heaviest is refined for the ends of its posterior, where errors are largest and few samples lie."""
+    index = int(estimate.ln_parts.argmax())
+    part = parts[index]
+    if part.region.is_bulk:
+        return list(parts)
+    sources = estimate.draws(index)[resampled(estimate.ln_weights[index], _OUTERMOST)].source
+    names = ("chirp_mass", "time", *part.region.likelihood.model.deviations)
+    rows = np.unique([end(sources[name]) for name in names if np.ndim(sources[name]) for end in (np.argmin, np.argmax)])
+    # A few stray sources are no reason to refuse a posterior. The check on typical samples decides that.
+    with suppress(ComputationError):
+        likelihood = refined(part.region.likelihood, take(sources, rows), TOLERANCE, ln_best)[0]
+        part = replace(part, region=part.region.on(likelihood))
+    return [*parts[:index], part, *parts[index + 1 :]]
 
 
 def _checked(
