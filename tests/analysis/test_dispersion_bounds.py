@@ -72,3 +72,12 @@ def test_an_edge_at_or_behind_gr_leaves_the_graviton_mass(prior):
     assert 0 < bounds.graviton_mass_error < 0.01 * bounds.graviton_mass
     term = bounds.terms["dispersion_0"]
     assert term.particle_velocity == (None if lowest else (0, term.limits["positive"]))
+
+
+def test_lals_sign_gives_the_bounds_of_the_negated_samples():
+    samples = {"dispersion_0": NORMAL + 0.7, "dispersion_minus3": 2 * NORMAL - 1}
+    theirs, negated = dispersion_bounds(samples).lal_sign, dispersion_bounds({n: -x for n, x in samples.items()})
+    assert theirs.graviton_mass / negated.graviton_mass == pytest.approx(1, 1e-9)
+    for name, term in theirs.terms.items():
+        for key in ("median", "particle_velocity", "group_velocity", "limits", "wavelengths"):
+            assert getattr(term, key) == pytest.approx(getattr(negated.terms[name], key), rel=1e-9, abs=0)

@@ -45,3 +45,13 @@ def test_folders_are_combined_term_by_term_under_their_events_names(tmp_path, ca
     assert dp.combine(folders, "dchi3").deviations["dchi_3"].bound == values["combined"]["dchi_3"]["bound"]
     with pytest.raises(dp.InputError, match="same event"):
         dp.combine([folders[0], folders[0]])
+
+
+def test_a_results_own_cautions_reach_the_combination_under_its_label():
+    stored = dp.load_result(STORED)
+    (name,) = stored.deviations
+    test = replace(stored.test, compression_error=0.5, ln_evidence=stored.gr.ln_evidence + 20)
+    found = dp.combine([replace(stored, hypotheses={(): stored.gr, (name,): test}, study={"label": "GW0"})])
+    cautions = [check.text for check in found.summary().checks if check.passed is False]
+    assert "GW0: Its own verdict is a deviation from GR." in cautions
+    assert any(text.startswith("GW0: On posterior samples, the fast likelihood") for text in cautions)

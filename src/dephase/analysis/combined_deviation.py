@@ -83,6 +83,11 @@ class CombinedDeviation:
         """Each event's own ``bound``, by name."""
         return {label: _bound(curve) for label, curve in self.alone.items()} | dict.fromkeys(self.unconstrained)
 
+    @property
+    def has_any_bound(self) -> bool:
+        """Whether the shared value or any single event has a bound."""
+        return bool(self.bound or any(self.event_bounds.values()))
+
     def to_dict(self) -> dict[str, Any]:
         shared = self.shared
         return {

@@ -12,6 +12,7 @@ import numpy as np
 
 from dephase.errors import InputError
 from dephase.priors import Distribution
+from dephase.results.verdict import is_suspect
 from dephase.stats.marginal import MarginalLikelihood, marginal_likelihood
 from dephase.stats.summary import normalised_weights
 
@@ -23,9 +24,11 @@ _COINCIDENCE = 1.0
 _COMPARED_SAMPLES = 100
 #: The columns from which a theory's coupling follows.
 _SOURCE = ("chirp_mass", "mass_ratio", "chi_1", "chi_2", "luminosity_distance")
+#: The caution of an event whose result departs from GR, by its verdict.
 _VERDICTS = {
     "deviation": "Its own verdict is a deviation from GR.",
     "explained": "It departs from the GR model, for a cause that is no deviation from GR and biases the combination.",
+    "inconclusive": "Its own result departs from GR, but its verdict is inconclusive.",
 }
 
 
@@ -63,7 +66,7 @@ class Event:
         }
         injection, times = result.injection, result.test.samples.get("geocent_time", result.epoch)
         cautions = [check.text for check in result.cautions]
-        if result.deviations and result.verdict in _VERDICTS:
+        if is_suspect(result):
             cautions.insert(0, _VERDICTS[result.verdict])
         return cls(
             label,

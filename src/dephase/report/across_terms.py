@@ -60,10 +60,10 @@ def term_violins(catalogue: Catalogue, names: Sequence[str] | None = None, ax: A
 def upper_bounds(catalogue: Catalogue, names: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
     """Draw each event's 90% limit on a deviation's size, and the shared value's, on ``ax`` or on new axes.
 
-    ``names`` are by default the constrained dchi terms, which are labelled by their post-Newtonian order, or all
-    constrained deviations if none is such a term. The i-th term is at x = i.
+    ``names`` are by default the dchi terms that have a bound, which are labelled by their post-Newtonian order, or all
+    constrained deviations if there is no such term. The i-th term is at x = i.
     """
-    orders = [name for name, term in catalogue.deviations.items() if name in POST_NEWTONIAN and term.constrained]
+    orders = [name for name, term in catalogue.deviations.items() if name in POST_NEWTONIAN and term.has_any_bound]
     terms = _chosen(catalogue, names or sorted(orders, key=POST_NEWTONIAN.__getitem__))
     bounds = {event: [term.event_bounds.get(event) for term in terms] for event in catalogue.labels}
     bounds = {event: own for event, own in bounds.items() if any(own)}

@@ -82,7 +82,7 @@ def _overview(catalogue: Catalogue, constrained: list[CombinedDeviation]) -> lis
         "population predicts for one more event."
     )
     plots = [Plot("violins", figure_of(term_violins(catalogue)), caption)]
-    if any(term.bound or any(term.event_bounds.values()) for term in constrained):
+    if any(term.has_any_bound for term in constrained):
         caption = "Each event's upper limit, and that on a value which all share. A term without a bound has no mark."
         plots.append(Plot("bounds", figure_of(upper_bounds(catalogue)), caption))
     if sum(term.population is not None for term in constrained) > 1:

@@ -164,6 +164,9 @@ def corner(
         if column == 0 and row:
             _tick(panel, "y", 4 if pitch > 1.2 else 3)
             panel.set_ylabel(label(y))
+            # Above the panel, where it usually stands, a scale's offset would seem to belong to the next one.
+            panel.yaxis.get_offset_text().set(x=0.03, verticalalignment="top")
+            panel.yaxis.OFFSETTEXTPAD = -2
             panel.yaxis.set_label_coords(-0.7 / side, 0.5)
     keys = [(text, COLOURS[i % len(COLOURS)], "solid") for i, text in enumerate(clouds) if text]
     for mark, look in _MARK_STYLES.items():

@@ -85,7 +85,8 @@ class Consistency:
     def _checks(self) -> Iterator[Check]:
         for part, run in self.runs.items():
             yield from (Check(False, f"{part.capitalize()} band: {check.text}") for check in run.cautions)
-        if any(edge.name in MASSES for run in self.runs.values() for edge in run.edges["gr"]):
+        fixed = {edge.name for run in self.runs.values() for edge in run.edges["gr"] if edge.name not in run.automatic}
+        if fixed.intersection(MASSES):
             text = "Part of a signal measures the masses far worse than all of it, so a range that cuts it can hide"
             yield Check(False, f'{text} or create a difference. Widen the masses\' ranges, or make them "auto".')
         if (share := self.differences.floored_share) > _LARGEST_FLOORED_SHARE:
