@@ -39,7 +39,7 @@ def test_three_events_agree_with_gr_and_together_beat_each(shared, tmp_path, cap
 
     assert values["ln_odds"] == pytest.approx(sum(result.ln_bayes_factor for result in results))
     assert values["ln_odds"] < 0
-    common, population = values["deviations"]["dchi_3"].values()
+    common, population = (values["deviations"]["dchi_3"][key] for key in ("shared", "population"))
     assert common["std"] < min(result.test.samples["dchi_3"].std() for result in results)
     assert abs(common["median"]) < 3 * common["std"]
     assert population["gr_credible_level"] < 0.99
