@@ -5,6 +5,7 @@ must be the weighted sum of those of two parts of the prior; and a box around th
 posterior as a run on that box alone says it should.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -138,13 +139,13 @@ def judge(found: list[Row]) -> Summary:
     return Summary("Invariants of the evidence, with the injection hidden.", checks, [table])
 
 
-def _check(about: str, numbers: range, waveform: str = "IMRPhenomD") -> Validation:
+def _check(about: str, numbers: Sequence[int], waveform: str = "IMRPhenomD") -> Validation:
     return Validation(about, lambda: [{"number": n} for n in numbers], partial(compute, waveform), judge)
 
 
 VALIDATIONS = {
-    "invariants": _check("seeds, hidden and told, and parts of the prior, on 200 studies", range(1000, 1200)),
+    "invariants": _check("seeds, hidden and told, and parts of the prior, on 200 studies", range(3000, 3200)),
     # Studies that have guided a change to the engine are no fair test of it, so development has its own.
-    "invariants-practice": _check("the same on 120 other studies, for development", range(120)),
+    "invariants-practice": _check("the same on 320 other studies, for development", [*range(120), *range(1000, 1200)]),
     "invariants-xphm": _check("the same on 30 precessing studies", range(2000, 2030), "IMRPhenomXPHM"),
 }

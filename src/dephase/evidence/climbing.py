@@ -29,7 +29,7 @@ _SAME_SIGNAL, _SAME_PHASE = 4.0, 0.02
 _INSIDE = 0.01, 0.3
 #: A beam search keeps this many candidates, and tries this many steps from each, of this many standard deviations.
 _BEAM, _KICKS, _KICK = 6, 48, 1.2
-#: It starts with the top of the band that holds this share of the SNR², and this much at the least. It ends when the
+#: It starts with the end of the band that holds this share of the SNR², and this much at the least. It ends when the
 #: rest of the band could add no more than the last number.
 _FIRST_SHARE, _FIRST_STATISTIC, _NOTHING_LEFT = 0.2, 40.0, 2.0
 
@@ -111,19 +111,20 @@ class Climber:
             returns, lowest = returns + whole, lowest / _BAND_RATIO
         return candidates[candidates.statistic >= candidates.statistic.max(initial=0) - 2 * NEGLIGIBLE]
 
-    def descended(self, candidates: Candidates, rng: np.random.Generator) -> Candidates:
-        """The maxima that a beam search finds as the band grows from the merger downwards, one panel at a time.
+    def extended(self, candidates: Candidates, rng: np.random.Generator, downwards: bool) -> Candidates:
+        """The maxima that a beam search finds as the band grows from one of its ends, one panel at a time.
 
-        Templates that match only the merger form a plateau, from which no slope leads to the one that matches the
-        inspiral too. But the band so far leaves the phase in the next panel open by only a few cycles, and random
-        steps within that freedom find the right one.
+        Templates that match only the merger, or only the early inspiral, form a plateau from which no slope leads to
+        the one that matches the rest too. But the band so far leaves the phase in the next panel open by only a few
+        cycles, and random steps within that freedom find the right one.
         """
         beam, _, power = self._stage(candidates[np.argsort(-candidates.ln_mass)[:_BEAM]], self._f > 0, steps=0)
-        above = np.cumsum(power[0][::-1])[::-1][::PANEL]
-        first = np.count_nonzero(above > max(_FIRST_SHARE * above[0], _FIRST_STATISTIC)) - 1
-        last = np.count_nonzero(above > above[0] - _NOTHING_LEFT) - 1
-        for panel in range(first, last, -1):
-            band, wider = (np.arange(len(self._f)) >= PANEL * start for start in (panel, panel - 1))
+        #: Each node's panel, counted from the end at which the band starts.
+        rank = np.arange(len(self._f))[:: -1 if downwards else 1] // PANEL
+        held = np.cumsum(np.bincount(rank, power[0]))
+        first = np.count_nonzero(held <= max(_FIRST_SHARE * held[-1], _FIRST_STATISTIC))
+        for panel in range(first, np.count_nonzero(held <= held[-1] - _NOTHING_LEFT)):
+            band, wider = rank <= panel, rank <= panel + 1
             carrier, weights = self._binned(beam)
             fit = _picked(self._fit(beam.unit[:, None], beam.time[:, None], carrier, weights * band, band), np.s_[:], 0)
             kicks = _KICK * rng.standard_normal((len(beam), _KICKS, beam.unit.shape[1]))
@@ -135,6 +136,18 @@ class Climber:
             order = np.argsort(-beam.statistic)
             beam = beam[order][self._distinct(beam[order], power[order[0]])][:_BEAM]
         return self.climbed(beam, 0.0)
+
+    def misfit(self, candidate: Candidates) -> float:
+        """By how many standard deviations a batch of one fails the χ² test of Allen (2005), with a band for each panel.
+
+        A template that matches a signal takes from each band the share of its overlap that it has of its own power.
+        """
+        carrier, weights = self._binned(candidate)
+        fit = self._fit(candidate.unit[:, None], candidate.time[:, None], carrier, weights, self._f > 0)
+        pull, power = (values.reshape(-1, PANEL).sum(axis=1) for values in (fit.pull, fit.power))
+        power, used = power * pull.sum().real / (power.sum() + 1e-300), power > 1
+        freedom = 2 * max(used.sum() - 1, 1)
+        return float((np.sum(np.abs(pull - power)[used] ** 2 / power[used]) - freedom) / np.sqrt(2 * freedom))
 
     def measured(self, candidates: Candidates) -> Candidates:
         """The same points and volumes, with their statistic on the whole band and their arrival times."""
@@ -211,7 +224,7 @@ class Climber:
         value, slope, bend = np.moveaxis(terms @ (self._angular[:, None] ** np.arange(3)).astype(np.complex64), -1, 0)
         rise = ((value.conj() * slope).imag * inverse) @ matched.membership
         curvature = (((value.conj() * bend).real - np.abs(slope) ** 2) * inverse) @ matched.membership
-        nudge = np.clip(rise / np.maximum(curvature, 1e-30), -0.6 * self._step, 0.6 * self._step)
+        nudge = np.clip(rise / np.maximum(curvature, 1e-20), -0.6 * self._step, 0.6 * self._step)
         terms *= phasor((nudge @ matched.membership.T)[..., None] * self._angular)
         amplitudes = terms.sum(axis=-1).conj() * inverse
         offsets = self._offsets[index] + nudge

@@ -119,8 +119,11 @@ class PeakExplorer:
 
     def look_again(self, estimate: Estimate) -> list[Part] | None:
         self._workers.tell("searching the prior again, for what may have been missed")
-        self.findings = self._search.found()
-        self._waiting, self._survey = self._waiting + self.findings.candidates, self.findings.survey
+        while True:
+            self.findings = self._search.found()
+            self._waiting, self._survey = self._waiting + self.findings.candidates, self.findings.survey
+            if self._search.is_settled:
+                break
         more = self.further_parts(estimate)
         return [*estimate.parts, *more] if more else None
 

@@ -34,6 +34,11 @@ _CROWDED = 0.25
 #: A bank that recovers this share of any SNR leaves no maximum to be lost.
 _DISTINGUISHING = 0.9
 _AS_LOUD = 0.98  # of SNR²
+#: Two searches have found the same maximum if its SNR² differs by less than the first number. One with an SNR below
+#: the second may be noise, and one that fails its χ² test by the third, in standard deviations, is only part of a
+#: signal.
+_SAME_MAXIMUM, _NOISE, _MISFIT = 1.0, 7.0, 4.0
+_MOST_SEARCHES = 8
 #: Nats that the sky, the time, the orientation and the distance take from any signal's evidence, at the least.
 _LEAST_OCCAM = 8.0
 
@@ -60,6 +65,19 @@ class Search:
         self.matched = MatchedFilter(self.cube, rng)
         self.climber, self._banks = Climber(self.matched), dict[float, Bank]()
         self._metric, self._loudest, self._budget = Metric(self.matched), 0.0, _BUDGET
+        self._told, self._spent, self._tops = False, 0.0, list[Candidates]()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether to stop: two searches have found the same loudest maximum, and it fits the signal in every band.
+
+        A search that was told the signal has nothing to settle, and none goes on beyond its budget.
+        """
+        if self._told or self._spent > self._budget or not 0 < len(self._tops) < _MOST_SEARCHES:
+            return True
+        best = max(self._tops, key=lambda each: each.statistic[0])
+        found = sum(each.statistic[0] > best.statistic[0] - _SAME_MAXIMUM for each in self._tops)
+        return best.statistic[0] < _NOISE**2 or (found > 1 and self.climber.misfit(best) < _MISFIT)
 
     def found(self, known: Sequence[Reference] = (), told: bool = False) -> Findings:
         """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
@@ -68,7 +86,8 @@ class Search:
         the search is ``told`` that they are the whole signal, it spends less on its bank.
         """
         found = [self.along(reference) for reference in known]
-        self._budget = _BUDGET_WHEN_TOLD if told else self._budget
+        self._told |= told
+        self._budget = _BUDGET_WHEN_TOLD if self._told else _BUDGET
         bank, templates = None, 0
         while True:
             self._loudest = max(self._loudest, *(each.statistic.max(initial=0) ** 0.5 for each in found), 0)
@@ -78,13 +97,15 @@ class Search:
             bank = self._affordable(wanted)
             survey = self._surveyed(bank)
             found.append(self._climbed_from(survey, bank))
-            templates += bank.size
+            templates, self._spent = templates + bank.size, self._spent + bank.cost
         candidates = sum(found[1:], found[0])
         # A climb can stall below the top, unless a template lies very near it or it is as loud as a known signal.
         reached = told and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
         crowded = survey.statistic[min(_KEPT, len(survey)) - 1] > _CROWDED * self._loudest**2
         if len(candidates) and (crowded or not reached) and bank.size < self._bank(_DISTINGUISHING).size:
-            candidates += self.climber.descended(candidates, self._rng)
+            for downwards in (True, False):
+                candidates += self.climber.extended(candidates, self._rng, downwards)
+        self._tops += [candidates[[int(candidates.statistic.argmax())]]] if len(candidates) else []
         if bank.recovered >= wanted:
             return Findings(candidates, survey, templates, -np.inf, -np.inf)
         blind = bank.threshold(self.matched, _KEPT) / bank.recovered
