@@ -4,6 +4,7 @@ import numpy as np
 
 import dephase as dp
 from dephase.study import example_path
+from dephase.study.running import run_study
 
 
 def stacked(data, field):
@@ -18,9 +19,7 @@ def problem(name="bayes-factor", values=(), **keys):
     return study.model(), study.data(), study.prior()
 
 
-def ran(path, *overrides):
-    """The result of a study file, computed as ``dephase run`` does."""
-    study = dp.load_study(path, overrides)
-    return dp.run(
-        study.model(), study.data(), study.prior(), seed=study.seed, effective_samples=study.sampler.effective_samples
-    )
+def ran(path, *overrides, vet=False):
+    """The result of a study file, computed as ``dephase run`` does, but by default without vetting."""
+    study = dp.load_study(path, [*overrides, f"sampler.vet={str(vet).lower()}"])
+    return run_study(study, study.data())

@@ -9,10 +9,19 @@ from pathlib import Path
 def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from dephase import InputError
-    from validation import exact_rows, invariants, lisa_posteriors, noisy_runs, open_data, random_studies
+    from validation import (
+        exact_rows,
+        impostors,
+        invariants,
+        lisa_posteriors,
+        noisy_runs,
+        open_data,
+        precessing,
+        random_studies,
+    )
     from validation.harness import ROOT, carry_out, code_version
 
-    modules = (exact_rows, invariants, random_studies, noisy_runs, lisa_posteriors, open_data)
+    modules = (exact_rows, invariants, random_studies, noisy_runs, lisa_posteriors, open_data, precessing, impostors)
     known = {name: validation for module in modules for name, validation in module.VALIDATIONS.items()}
     parser = argparse.ArgumentParser(
         "python -m validation",

@@ -1,10 +1,11 @@
 """The long checks of dephase's calibration. Each is a campaign, so the same command resumes or extends it.
 
-    python validation/calibration.py [ground] [near] [lisa] [wrong] [nested] [--injections N] [--out DIR]
+    python validation/calibration.py [ground] [near] [lisa] [xphm] [wrong] [nested] [--injections N] [--out DIR]
 
 ground   P-P test of 1,000 hidden IMRPhenomD injections in two detectors, a fifth of them too faint to detect
 near     the same with 200 other injections, three times nearer
 lisa     P-P test of 100 LISA injections
+xphm     P-P test of 100 hidden precessing injections with IMRPhenomXPHM
 wrong    the first 100 of `ground` with a PSD four times too small in the likelihood, which must fail its P-P test
 nested   20 injections near SNR 10, whose default evidences must agree with those of nested sampling
 
@@ -85,6 +86,7 @@ CHECKS: dict[str, Callable[[Runner], tuple[dict[str, Any], Any]]] = {
         changes=["seed=21", "campaign.injections=200", "prior.luminosity_distance=PowerLaw(2, 100, 500)"],
     ),
     "lisa": partial(pp_check, study="pp-lisa"),
+    "xphm": partial(pp_check, study="pp-xphm"),
     "wrong": partial(pp_check, study="pp-ground", changes=["campaign.injections=100"], wrong=True),
     "nested": nested_check,
 }

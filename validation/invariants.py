@@ -84,12 +84,15 @@ def compute(waveform: str, case: Row) -> Row:
         return {"refused": str(error), "misses": {}}
     hidden, name, width = replace(told, injection=None), drawn["term"], drawn["width"]
 
+    # A precessing draw costs twenty times as much, and 500 samples still give errors far below the limits.
+    options = {"threads": 1, "effective_samples": 2000 if waveform == "IMRPhenomD" else 500}
+
     def test_within(low: float, high: float, data: Any, seed: int) -> Any:
-        found = infer(model, data, dp.Prior(prior | {name: f"Uniform({low}, {high})"}), [(name,)], seed=seed, threads=1)
+        found = infer(model, data, dp.Prior(prior | {name: f"Uniform({low}, {high})"}), [(name,)], seed=seed, **options)
         return found[name,], found[name,].ln_evidence + np.log((high - low) / (2 * width))
 
     def both(data: Any, seed: int) -> Any:
-        return infer(model, data, dp.Prior(prior), [(), (name,)], seed=seed, threads=1)
+        return infer(model, data, dp.Prior(prior), [(), (name,)], seed=seed, **options)
 
     try:
         first, others = both(hidden, 0), {"seeds": both(hidden, 1), "told": both(told, 2)}

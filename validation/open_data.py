@@ -41,7 +41,9 @@ def on_five_seeds(event: Row) -> Row:
         "luminosity_distance": "PowerLaw(2, 50, 15000)",
         "dchi_3": "Uniform(-5, 5)",
     }
-    results = [dp.run(dp.IMRPhenomD() + dp.PostNewtonian("dchi_3"), data, prior, seed=seed) for seed in range(5)]
+    results = [
+        dp.run(dp.IMRPhenomD() + dp.PostNewtonian("dchi_3"), data, prior, seed=seed, vet=False) for seed in range(5)
+    ]
     evidences = {key: [result.main_hypotheses[key] for result in results] for key in ("gr", "test")}
     pairs = [pair for each in evidences.values() for pair in combinations(each, 2)]
     pulls = [abs(a.ln_evidence - b.ln_evidence) / np.hypot(a.ln_evidence_error, b.ln_evidence_error) for a, b in pairs]

@@ -1,7 +1,7 @@
 """Several events together: joint odds, one shared value of each deviation, and a population of values."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,10 @@ class Catalogue:
     why_no_odds: str | None
     joint: JointDeviations | None = None  # of several deviations that the events test together
     why_no_joint: str | None = None  # if they do, and it failed its checks
+    #: Events that are left out because an ordinary cause biases them, each with that cause; and the catalogue with
+    #: them.
+    explained: Mapping[str, str] = field(default_factory=dict)
+    with_explained: "Catalogue | None" = None
 
     @cached_property
     def labels(self) -> list[str]:
@@ -77,6 +81,9 @@ class Catalogue:
             "hypotheses": [list(key) for key in self.hypotheses],
             "deviations": combined,
             "combined": combined,
+            "explained": self.explained,
+            "with_explained": self.with_explained
+            and {n: each.to_dict() for n, each in self.with_explained.deviations.items()},
             "joint": self.joint and self.joint.to_dict(),
             "why_no_joint": self.why_no_joint,
             **{key: bounds.to_dict() for key, bounds in physical.items() if bounds},
@@ -114,6 +121,10 @@ def combine(
     labels = distinct_names([(name, f"{name or 'event'} {number}") for number, name in enumerate(own, 1)])
     events = [_as_event(each, label) for each, label in zip(given, labels, strict=True)]
     names = combinable(events, parameters, simulated=simulated)
+    return _without_explained(events, lambda kept: _together(kept, names))
+
+
+def _together(events: Sequence[Event], names: Sequence[str]) -> Catalogue:
     catalogue = _with_odds(events, {name: combined_deviation(name, events) for name in names})
     if len(names) == 1:
         return catalogue
@@ -136,9 +147,24 @@ def combine_each(
     ``combine``.
     """
     by_term = combinable_each(events, parameters, simulated=simulated)
-    deviations = {name: combined_deviation(name, tests, strict=False) for name, tests in by_term.items()}
     place = {label: number for number, label in enumerate(events)}
     analyses = sorted((event for tests in by_term.values() for event in tests), key=lambda event: place[event.label])
+    return _without_explained(analyses, lambda kept: _one_at_a_time(kept, list(by_term)))
+
+
+def _without_explained(events: Sequence[Event], combined: Callable[[Sequence[Event]], Catalogue]) -> Catalogue:
+    """The catalogue of the events that no ordinary cause is known to bias, unless that would leave none.
+
+    A cause that shows in one term biases the others too, so the whole event goes.
+    """
+    whole, explained = combined(events), {event.label: event.explained for event in events if event.explained}
+    kept = [event for event in events if event.label not in explained]
+    return replace(combined(kept), explained=explained, with_explained=whole) if explained and kept else whole
+
+
+def _one_at_a_time(analyses: Sequence[Event], names: Sequence[str]) -> Catalogue:
+    by_term = {name: tests for name in names if (tests := [event for event in analyses if name in event.samples])}
+    deviations = {name: combined_deviation(name, tests, strict=False) for name, tests in by_term.items()}
     if len(by_term) == 1:
         return _with_odds(analyses, deviations)
     for name, tests in by_term.items():

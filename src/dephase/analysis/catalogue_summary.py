@@ -1,6 +1,7 @@
 """A catalogue in words and tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dephase.analysis.combined_deviation import CombinedDeviation
@@ -20,6 +21,10 @@ _MOST_INTERVALS = 3
 def summarise_catalogue(catalogue: "Catalogue") -> Summary:
     """The answer, its checks and its tables, followed by the joint posterior and the bounds in physical units."""
     tables = [_shared_table(catalogue), _population_table(catalogue), _event_table(catalogue)]
+    if whole := catalogue.with_explained:
+        tables.append(
+            replace(_shared_table(whole), caption=f"One shared value, with {some(list(catalogue.explained))} kept in")
+        )
     parts = [bounds.summary() for bounds in (catalogue.dispersion_bounds, catalogue.theory_bounds) if bounds]
     if joint := catalogue.joint:
         answer = f"With one value of each of {len(joint.samples)} deviations in all events, {significance(joint.pca)}."
@@ -58,6 +63,8 @@ def _answer(catalogue: "Catalogue") -> str:
 
 def _general_checks(catalogue: "Catalogue") -> Iterator[Check]:
     events, hypotheses = catalogue.events, catalogue.hypotheses
+    for label, cause in catalogue.explained.items():
+        yield Check(False, f"{label} is left out: its apparent deviation is explained, most probably by {cause}.")
     if catalogue.why_no_odds:
         yield Check(None, f"There are no joint odds, because {catalogue.why_no_odds}.")
     elif len(hypotheses) == 1 and len(hypotheses[0]) > 1:

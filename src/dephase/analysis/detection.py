@@ -93,22 +93,32 @@ def detectability(
     zeros = (0.0,) * len(injected)
 
     @cache
-    def in_noise(deviations: tuple[float, ...], snr: float) -> Scatter:
-        if deviations == injected and snr == predicted.snr:
+    def in_noise(deviations: tuple[float, ...], snr: float, as_injected: bool = False) -> Scatter:
+        """The signal of ``model``, or that of the model that made the injection. The threshold is set by the first."""
+        is_injected = deviations == injected and (as_injected or not predicted.systematics)
+        if is_injected and snr == predicted.snr:
             return noise_scatter(model, data, predicted)
-        other = _reinjected(model, data, dict(zip(model.deviations, deviations, strict=True)), snr)
+        other = _reinjected(
+            data.injected_model if is_injected else model,
+            data,
+            dict(zip(model.deviations, deviations, strict=True)),
+            snr,
+        )
         return noise_scatter(model, other, forecast(model, other, prior))
 
     def margin(deviations: tuple[float, ...], snr: float) -> float:
         """Positive if visible. The roots make it nearly linear in the SNR and in the deviation."""
         null = in_noise(zeros, snr)
-        reached, needed = in_noise(deviations, snr).quantile(1 - probability), null.quantile(1 - false_alarm)
+        reached, needed = (
+            in_noise(deviations, snr, deviations == injected).quantile(1 - probability),
+            null.quantile(1 - false_alarm),
+        )
         floor = null.quantile(1 - probability)
         return float(np.sqrt(max(reached - floor, 0)) - np.sqrt(needed - floor))
 
-    signal, null = in_noise(injected, predicted.snr), in_noise(zeros, predicted.snr)
+    signal, null = in_noise(injected, predicted.snr, True), in_noise(zeros, predicted.snr)
     threshold = null.quantile(1 - false_alarm)
-    share = signal.share_above(threshold) if any(injected) else false_alarm
+    share = signal.share_above(threshold) if any(injected) or predicted.systematics else false_alarm
     found = Detection(predicted.snr, false_alarm, threshold, share, _described(signal), _described(null))
     if not limits:
         return found
@@ -185,9 +195,8 @@ def _whitener(model: Model, data: Data, injection: Mapping[str, float]) -> Calla
 def _reinjected(model: Model, data: Data, deviations: Mapping[str, float], snr: float) -> Data:
     """The source with other deviations and no noise, in detectors whose sensitivity gives it this SNR."""
     injection = {**(data.injection or {}), **deviations, "snr": snr}
-    maker = data.injected_model if all(injection[n] == (data.injection or {}).get(n, 0) for n in deviations) else model
-    strains = FullLikelihood(maker, data).signal(injection)
-    other = data.with_strain(strains, injection=injection, noise_free=True, injected_model=maker)
+    strains = FullLikelihood(model, data).signal(injection)
+    other = data.with_strain(strains, injection=injection, noise_free=True, injected_model=model)
     return other.with_noise_scaled(data.power(strains) / snr**2)
 
 

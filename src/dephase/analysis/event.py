@@ -51,6 +51,7 @@ class Event:
     cautions: tuple[str, ...] = ()  # of its own analysis, as sentences
     automatic: tuple[str, ...] = ()  # parameters whose prior range was found from the data
     unconstrained: tuple[str, ...] = ()  # deviations that its data cannot constrain
+    explained: str | None = None  # the ordinary cause that vetting found for its apparent deviation
 
     @classmethod
     def from_result(cls, result: "Result", label: str) -> "Event":
@@ -81,6 +82,7 @@ class Event:
             cautions=tuple(cautions),
             automatic=tuple(result.automatic),
             unconstrained=tuple(result.unconstrained),
+            explained=result.vetting.cause if result.vetting and result.verdict == "explained" else None,
         )
 
     def bounds(self, name: str) -> tuple[float, float]:

@@ -29,6 +29,7 @@ from dephase.priors import (
     UniformInComponentsMassRatio,
     UniformSourceFrame,
 )
+from dephase.results.diagnostics import cutting_edges
 from dephase.results.inference import Inference
 from dephase.results.result import SIGNAL_EVIDENCE
 from dephase.results.verdict import excludes_gr, is_unconstrained, outer_share
@@ -45,8 +46,9 @@ _FAINTEST = 6.5
 _PAST_THE_PEAK, _CLEAR = 0.7, 8.0
 #: Half of the range of ln Mc is the first number over the root of the signal's cycles, within the next two.
 _CHIRP_REACH, _NARROWEST, _WIDEST = 4.0, 0.01, 0.9
+_SEARCHED_RATIO = 0.125  # the lowest
 #: The mass ratio's range starts at the first of these that cuts nothing.
-_LOWEST_RATIOS = (0.125, 0.05, 0.02)
+_LOWEST_RATIOS = (0.05, 0.02)
 #: The range of distances, over that at which the best-placed binary of these masses would have the SNR found.
 _NEAREST, _FURTHEST = 0.01, 3.0
 #: A deviation's range reaches this many Fisher widths to either side, and is widened by the second number at a time.
@@ -87,7 +89,7 @@ def located(model: Model, data: Data, prior: Prior, use_injection: bool = True) 
     shared: dict[str, Any] = {
         name: entry for name, entry in prior.describe().items() if name in vars(data.frame).values()
     }
-    shared |= {"mass_ratio": Uniform(_LOWEST_RATIOS[0], 1), "luminosity_distance": 1000.0}
+    shared |= {"mass_ratio": Uniform(_SEARCHED_RATIO, 1), "luminosity_distance": 1000.0}
     for band in _bands(data, prior):
         own = Prior(shared | {"chirp_mass": Uniform(*band)}).completed(data.frame, data.epoch)
         search = Search(Space(plain, data, own, with_inclination=False), np.random.default_rng(0))
@@ -143,10 +145,12 @@ def _wider(prior: Prior, inference: Inference, automatic: Collection[str], attem
             wider[name] = _about_zero(_WIDENING * bounds[1])
         elif crowded:
             return {}
+    cuts = {(edge.name, edge.side) for edge in cutting_edges(samples, prior)}
     for name in (name for name in _SOURCE if name in automatic):
         low, high = prior.bounds(name)
         place = np.log(samples[name] / low) / np.log(high / low)
         below, above = (np.mean(side) > _OUTER_TWENTIETH for side in (place < 0.05, place > 0.95))
+        below, above = (x or (name, side) in cuts for x, side in ((below, "lower"), (above, "upper")))
         step = min(high / low, _BAND_RATIO)
         if name != "mass_ratio" and (below or above):
             wider[name] = _distribution(name, low / step**below, high * step**above)
@@ -200,7 +204,7 @@ def _width(whitened: Whitened, prior: Prior, source: Source, name: str) -> float
     # Deviations come in any units, so the size at which this one shows at all is found first.
     while (change := np.linalg.norm(whitened.signal({**source, name: np.asarray(size)}) - plain)) < 1e-3:
         if (size := size * 1e3) > 1e40:
-            raise InputError(f'{name} changes nothing in this band with {model.name}, so "auto" finds no range for it')
+            return _WIDTHS  # it acts outside the band, and will prove unconstrained
     # The Fisher matrix needs a prior, and this one is far wider than any width that it could give.
     wide = restricted(model, prior, (name,)).replacing({name: _about_zero(1e5 * size / float(change))})
     return _WIDTHS * Fisher.at(whitened, wide, source).sigma_with_prior[name]

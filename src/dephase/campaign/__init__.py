@@ -1,6 +1,7 @@
-"""Many simulated sources, analysed on Dask and stored as each one finishes."""
+"""Many simulated sources or real events, analysed on Dask and stored as each one finishes."""
 
 from dephase.campaign.driver import campaign
+from dephase.campaign.events import catalogue
 from dephase.campaign.results import Campaign, load_campaign
 
-__all__ = ["Campaign", "campaign", "load_campaign"]
+__all__ = ["Campaign", "campaign", "catalogue", "load_campaign"]

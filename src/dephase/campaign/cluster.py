@@ -15,7 +15,7 @@ _LOOPBACK = "127.0.0.1"
 #: Seconds between looks for a result, and between questions to the scheduler. A local worker restarts within that time.
 _POLL, _BETWEEN_COUNTS = 0.02, 5.0
 _NO_WORKERS = (
-    "The cluster has lost all its workers; waiting for others to join. Finished injections are stored, so it is safe "
+    "The cluster has lost all its workers; waiting for others to join. What has finished is stored, so it is safe "
     "to stop, and the same command resumes"
 )
 #: Tasks last seconds, so Dask's millisecond timers and profiler would only burn CPU. No HTTP page is served.
@@ -119,7 +119,7 @@ def as_finished(
         except KilledWorker:
             result = None
         except Exception as error:
-            raise ComputationError(f"the cluster could not run an injection: {error!r}") from error
+            raise ComputationError(f"the cluster could not run a task: {error!r}") from error
         future.release()
         yield running.pop(future.key), result
 

@@ -6,6 +6,7 @@ import typer
 
 from dephase import __version__
 from dephase.cli.campaign import campaign
+from dephase.cli.catalogue import catalogue
 from dephase.cli.combine import combine
 from dephase.cli.consistency import consistency
 from dephase.cli.forecast import forecast
@@ -13,6 +14,7 @@ from dephase.cli.init import init
 from dephase.cli.pca import pca
 from dephase.cli.reproduce import reproduce
 from dephase.cli.run import run
+from dephase.cli.vet import vet
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -32,7 +34,7 @@ def introduction(
     """Test general relativity (GR) with gravitational waves.
 
     One TOML file, the study, names a waveform, detectors, data, the GR prior and the deviations to test.
-    `forecast` predicts the answer without sampling, and `run` computes it exactly. To begin:
+    `forecast` predicts the answer, and `run` computes it exactly. To begin:
 
     \b
       dephase init bayes-factor             write a commented study
@@ -46,8 +48,10 @@ def introduction(
 
 
 app.command(short_help="Write a commented example study.")(init)
-app.command(short_help="Predict the answer, without sampling.")(forecast)
+app.command(short_help="Predict the answer for a signal without noise.")(forecast)
 app.command(short_help="Compute exact evidences and posteriors.")(run)
+app.command(short_help="Ask what else could look like a deviation.")(vet)
+app.command(short_help="Test and combine a table of events.")(catalogue)
 app.command(short_help="Analyse many injections: backgrounds, P-P tests.")(campaign)
 app.command(short_help="Find the principal components of any posterior.")(pca)
 app.command(short_help="Combine several events.")(combine)

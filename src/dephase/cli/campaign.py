@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dephase.cli.options import Json, NoReport, Out, Overrides, StudyFile
+from dephase.cli.options import Json, NoReport, Out, Overrides, Scheduler, StudyFile, Workers
 from dephase.cli.output import Output, claimed_folder, progress
 from dephase.errors import ComputationError, InputError
 
@@ -19,10 +19,8 @@ def campaign(
     study: StudyFile,
     out: Out = None,
     overrides: Overrides = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler instead of this machine's cores.")
-    ] = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="Local processes (default: one a core).")] = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     background: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Set this campaign, as the foreground, against that one.")
     ] = None,
@@ -42,7 +40,7 @@ def campaign(
     \b
       dephase campaign tiger.toml --out gr
       dephase campaign tiger.toml --out shifted --set injection.dchi_3=0.1 --set seed=2 --background gr
-      dephase campaign tiger.toml --set campaign.mode=forecast      a quick survey, without sampling
+      dephase campaign tiger.toml --set campaign.mode=forecast      a quick survey, by forecasts
       dephase campaign tiger.toml --set campaign.from_prior=true    a P-P test of the posteriors
     """
     from dephase.campaign import campaign, load_campaign

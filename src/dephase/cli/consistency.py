@@ -39,7 +39,7 @@ def consistency(
     from dephase.formats.results import save_result
     from dephase.study import load_study
 
-    loaded = load_study(study, overrides or ())
+    loaded = load_study(study, overrides or (), tests=False)
     data = loaded.data()
     settings = {key: value for key, value in study_settings(loaded, data).items() if key != "test"} | {"split": split}
     with claimed_folder(out, study.stem, "consistency", settings, *_FILES) as output:

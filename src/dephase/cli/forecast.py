@@ -40,7 +40,7 @@ def forecast(
     as_json: Json = False,
     no_report: NoReport = False,
 ) -> None:
-    """Predict, without sampling, whether the injected deviation would be seen.
+    """Predict whether the injected deviation would be seen.
 
     It gives the fitting factor of GR, the bias from assuming GR, Fisher widths, principal components, ln B and its
     spread in noise, the detection probability, and bounds on the theories that the deviations map to.

@@ -22,5 +22,9 @@ Overrides = Annotated[
         help="Replace a value of the study, written as in TOML, such as --set injection.snr=30. Repeatable.",
     ),
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler instead of this machine's cores.")
+]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Local processes (default: one a core).")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout and nothing else.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")]

@@ -1,6 +1,5 @@
 """``dephase run``."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from dephase.report.page import Page
     from dephase.study import Study
 
-_FILES = ("result.hdf5", "posterior.csv", "posterior.tex")
+_FILES = ("result.hdf5", "posterior.csv", "posterior.tex", "analysed.toml", "remedy.toml")
 
 
 def run(
@@ -42,6 +41,7 @@ def run(
 
     ln B is the test's ln evidence less GR's, so a positive value favours a deviation. The folder gets result.hdf5,
     which bilby and PESummary open, the samples as CSV, a LaTeX table, and report.html with its figures.
+    Recorded strain that seems to show a deviation is vetted first, and the opening sentence gives the outcome.
 
     \b
       dephase run study.toml
@@ -66,8 +66,9 @@ def run(
 def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_report: bool) -> None:
     from dephase.formats.each import FILES, save_each
     from dephase.study.running import run_study_each
+    from dephase.study.writing import ANALYSED, write_analysed
 
-    with claimed_folder(out, study.name, "each", study_settings(study, data), *FILES) as output:
+    with claimed_folder(out, study.name, "each", study_settings(study, data), *FILES, ANALYSED) as output:
         result = run_study_each(study, data, progress=progress)
 
         def page() -> "Page":
@@ -75,7 +76,10 @@ def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_
 
             return each_page(result, f"Each deviation alone: {study.label}")
 
-        store = partial(save_each, result, output.folder, study.label)
+        def store() -> None:
+            write_analysed(study, output.folder)
+            save_each(result, output.folder, study.label)
+
         output.finish(
             result.summary(), result.to_dict(), as_json=as_json, page=None if no_report else page, store=store
         )
@@ -90,6 +94,7 @@ def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_j
     from dephase.formats.results import save_result
     from dephase.formats.storage import write_text
     from dephase.study.running import run_study
+    from dephase.study.writing import write_analysed, write_remedy
 
     model, prior, predicted = study.model(), study.prior(), None
     if with_forecast:
@@ -102,6 +107,9 @@ def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_j
         progress(f"Result: {save_result(result, output.folder / 'result.hdf5', overwrite=True, label=study.label)}")
         write_text(output.folder / "posterior.csv", to_csv(result))
         write_text(output.folder / "posterior.tex", to_latex(result))
+        write_analysed(study, output.folder)
+        if remedy := write_remedy(study, result, output.folder):
+            progress(f"Remedy: {remedy}")
 
     def page() -> "Page":
         from dephase.report.run import run_page

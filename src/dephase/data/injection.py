@@ -17,6 +17,7 @@ from dephase.priors.prior import ISOTROPIC, check_name, check_range
 from dephase.waveforms.lal_models import LALWaveform
 
 LOUDEST = 1e5  # SNR at which rounding reaches 1e-5 nats
+_MOST_PLACINGS = 30
 Seed = int | tuple[int, ...]
 
 
@@ -66,12 +67,23 @@ def inject(
         )
     true = as_source(model, data, values)
     if snr is not None:
-        true["luminosity_distance"] = true["luminosity_distance"] * _loudness(model, data, true)[1] / snr
+        # At 1 Mpc nothing has yet built up on the way.
+        true["luminosity_distance"] = np.asarray(
+            _loudness(model, data, true | {"luminosity_distance": np.ones(())})[1] / snr
+        )
     data = with_response_needed(model, data, true)
     strains, loudness = _loudness(model, data, true)
-    if snr is not None and abs(loudness / snr - 1) > 1e-12:
-        true["luminosity_distance"] = true["luminosity_distance"] * loudness / snr
+    # The response may have changed, and a deviation may change the amplitude by more the further the signal goes.
+    slope = -1.0  # of ln SNR against ln distance
+    for _ in range(_MOST_PLACINGS):
+        if snr is None or abs(loudness / snr - 1) < 1e-10:
+            break
+        step, before = np.clip(np.log(snr / loudness) / slope, -1, 1), loudness
+        true["luminosity_distance"] = true["luminosity_distance"] * np.exp(step)
         strains, loudness = _loudness(model, data, true)
+        slope = min(np.log(loudness / before) / step, -0.05)
+    else:
+        raise InputError(f"no distance gives this injection an SNR of {snr:g}; give its luminosity_distance instead")
     if loudness > LOUDEST:
         raise InputError(f"the injection has SNR {loudness:.3g}, above the limit of {LOUDEST:g}")
     strains = [each.strain + strain for each, strain in zip(data.observations, strains, strict=True)]

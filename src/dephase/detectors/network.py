@@ -79,6 +79,8 @@ class Network(Instrument):
         names = [detector.name for detector in self.members]
         if not names or len(set(names)) < len(names):
             raise InputError(f"a network needs one or more detectors with different names, but has {names}")
+        if len({detector.in_space for detector in self.members}) > 1:
+            raise InputError(f"detectors in space and on the ground cannot be in one network yet, as in {names}")
 
     @property
     def detectors(self) -> tuple[Detector, ...]:

@@ -52,9 +52,13 @@ def to_latex(result: Result) -> str:
         [_label(name), *(_interval(each.samples[name]) if name in each.samples else "$0$" for each in hypotheses)]
         for name in dict.fromkeys(names)
     ]
-    evidences = [[r"$\ln Z$", *(_maths(plus_minus(each.ln_evidence, each.ln_evidence_error)) for each in hypotheses)]]
+    evidences = [
+        [r"$\ln Z$", *(latex_maths(plus_minus(each.ln_evidence, each.ln_evidence_error)) for each in hypotheses)]
+    ]
     if result.deviations:
-        evidences.append([r"$\ln B$", "", _maths(plus_minus(result.ln_bayes_factor, result.ln_bayes_factor_error))])
+        evidences.append(
+            [r"$\ln B$", "", latex_maths(plus_minus(result.ln_bayes_factor, result.ln_bayes_factor_error))]
+        )
     blocks = [[["", "GR", "Test"][: 1 + len(hypotheses)]], rows, evidences]
     body = "".join("\\hline\n" + "".join(" & ".join(row) + " \\\\[2pt]\n" for row in block) for block in blocks)
     return f"\\begin{{tabular}}{{l{'r' * len(hypotheses)}}}\n{body}\\hline\n\\end{{tabular}}\n"
@@ -62,7 +66,7 @@ def to_latex(result: Result) -> str:
 
 def _label(name: str) -> str:
     if name not in PARAMETERS:
-        return name.translate(str.maketrans(_LATEX))
+        return latex_text(name)
     unit = PARAMETERS[name].unit.replace("M_sun", r"$M_\odot$")
     return f"${PARAMETERS[name].label}$" + (f" ({unit})" if unit else "")
 
@@ -70,9 +74,15 @@ def _label(name: str) -> str:
 def _interval(values: np.ndarray) -> str:
     low, median, high = quantiles(values, [0.05, 0.5, 0.95])
     centre, above, below = (to_precision(x, (high - low) / 2) for x in (median, high - median, median - low))
-    return _maths(centre if low == high else f"{{{centre}}}^{{+{above}}}_{{-{below}}}")
+    return latex_maths(centre if low == high else f"{{{centre}}}^{{+{above}}}_{{-{below}}}")
 
 
-def _maths(numbers: str) -> str:
+def latex_text(text: str) -> str:
+    """A user's text on one line, with no character that LaTeX would read as a command."""
+    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+
+def latex_maths(numbers: str) -> str:
+    """Numbers as Python prints them, set as mathematics."""
     powers = re.sub(r"e([+-]\d+)", lambda match: rf" \times 10^{{{int(match[1])}}}", numbers)
     return "$" + powers.replace("±", r"\pm") + "$"

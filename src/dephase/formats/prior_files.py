@@ -13,10 +13,23 @@ _MOST_BYTES = 1e6
 #: Parameters of other models that change nothing when fixed at zero, or at any value.
 _IDLE_AT_ZERO = re.compile(r"a_[12]|lambda_(1|2|tilde)|delta_lambda_tilde|eccentricity|dchi_(\d+l?N?S|kappa[SA])", re.I)
 _IDLE = re.compile(r"phi_12|phi_jl|f_window_div_f_peak|NumCycles", re.I)
+_FTI_WINDOW = {"f_window_div_f_peak": "taper", "numcycles": "cycles"}
 
 
 def read_prior_file(path: str | Path) -> dict[str, Distribution]:
     """The file's distributions under dephase's names, without those of other models that change nothing."""
+    return without_idle_parameters(_entries(path))
+
+
+def read_fti_window(path: str | Path) -> dict[str, float]:
+    """The keywords of ``FTI`` that a file for bilby_tgr fixes."""
+    entries = {name.lower(): entry for name, entry in _entries(path).items()}
+    return {
+        key: entry.peak for name, key in _FTI_WINDOW.items() if isinstance(entry := entries.get(name), DeltaFunction)
+    }
+
+
+def _entries(path: str | Path) -> dict[str, Distribution]:
     path = checked_path(path, _MOST_BYTES)
     entries: dict[str, Distribution] = {}
     with open_text(path) as file:
@@ -33,7 +46,7 @@ def read_prior_file(path: str | Path) -> dict[str, Distribution]:
                 entries[name] = parse_distribution(text)
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
-    return without_idle_parameters(entries)
+    return entries
 
 
 def without_idle_parameters(entries: Mapping[str, Distribution]) -> dict[str, Distribution]:

@@ -261,8 +261,9 @@ def check_name(name: str, known: list[str], frame: Frame, where: str, waveform: 
         raise InputError(f"{where} has {name}; give the tides of the two bodies, as lambda_1 and lambda_2")
     if name in ("alpha", "A_eff", "A_alpha"):
         raise InputError(
-            f"{where} has {name}, but dispersion is sampled as a phase. Replace alpha and A_eff by one term, such as "
-            'dispersion_2p5 = "Uniform(-1, 1)" for alpha = 2.5; the results are then given as A_alpha too'
+            f"{where} has {name}, but A_eff depends on the distance and is not sampled. Replace alpha and A_eff by "
+            "one term, such as "
+            'a_alpha_2p5 = "auto" in [test] for alpha = 2.5, which is A_alpha itself, in eV^(2 - alpha)'
         )
     meant = [real for real, row in PARAMETERS.items() if name.lower() in map(str.lower, row.aliases)]
     hint = f"did you mean {meant[0]!r}?" if meant else suggestion(name, [*known, *DEVIATIONS])

@@ -1,22 +1,14 @@
 """A catalogue's events as a table for a paper."""
 
-import re
 from math import floor, log10
 
 from dephase.analysis.catalogue import Catalogue
 from dephase.analysis.combined_deviation import CombinedDeviation
+from dephase.formats.exports import latex_maths, latex_text
 from dephase.parameters import PARAMETERS
 from dephase.results.summary import to_precision
 from dephase.stats.hierarchy import Curve
 
-#: Characters that LaTeX would read as commands. A row that starts with [ or * would extend the \\ before it.
-_ESCAPES = str.maketrans(
-    {
-        **{character: "\\" + character for character in "&%$#_{}"},
-        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
-    }
-)
 #: A column whose typical width lies outside this range is given in units of a power of ten.
 _PLAIN_WIDTHS = (1e-2, 1e3)
 
@@ -28,7 +20,7 @@ def events_table(catalogue: Catalogue) -> str:
     used, and dots one that the event cannot constrain. The table needs no package, and names stay plain text.
     """
     columns = [_column(each, catalogue.labels) for each in catalogue.deviations.values()]
-    stubs = ["Event", *map(_escaped, catalogue.labels), "Shared value", r"90\% bound"]
+    stubs = ["Event", *map(latex_text, catalogue.labels), "Shared value", r"90\% bound"]
     rows = [" & ".join(row) + " \\\\[2pt]\n" for row in zip(stubs, *columns, strict=True)]
     body = "".join("\\hline\n" + "".join(block) for block in (rows[:1], rows[1:-2], rows[-2:]))
     return f"\\begin{{tabular}}{{l{'r' * len(columns)}}}\n{body}\\hline\n\\end{{tabular}}\n"
@@ -39,7 +31,7 @@ def _column(combined: CombinedDeviation, labels: list[str]) -> list[str]:
     typical = widths[len(widths) // 2]
     exponent = 0 if _PLAIN_WIDTHS[0] <= typical < _PLAIN_WIDTHS[1] else floor(log10(typical))
     name, unit = combined.name, 10.0**exponent
-    heading = f"${PARAMETERS[name].label}$" if name in PARAMETERS else _escaped(name)
+    heading = f"${PARAMETERS[name].label}$" if name in PARAMETERS else latex_text(name)
     units = [f"$10^{{{exponent}}}$" * bool(exponent), PARAMETERS[name].unit if name in PARAMETERS else ""]
     cells = {label: _interval(curve, unit) for label, curve in combined.alone.items()}
     cells |= dict.fromkeys(combined.unconstrained, r"\dots")
@@ -47,19 +39,11 @@ def _column(combined: CombinedDeviation, labels: list[str]) -> list[str]:
         heading + (f" ({' '.join(filter(None, units))})" if any(units) else ""),
         *(cells.get(label, "--") for label in labels),
         _interval(combined.shared, unit) if combined.shared else r"\dots",
-        _maths(to_precision(combined.bound / unit, combined.bound / unit)) if combined.bound else r"\dots",
+        latex_maths(to_precision(combined.bound / unit, combined.bound / unit)) if combined.bound else r"\dots",
     ]
 
 
 def _interval(curve: Curve, unit: float) -> str:
     low, median, high = (curve.quantile(level) / unit for level in (0.05, 0.5, 0.95))
     centre, above, below = (to_precision(x, (high - low) / 2) for x in (median, high - median, median - low))
-    return _maths(f"{{{centre}}}^{{+{above}}}_{{-{below}}}")
-
-
-def _maths(numbers: str) -> str:
-    return "$" + re.sub(r"e([+-]\d+)", lambda match: rf" \times 10^{{{int(match[1])}}}", numbers) + "$"
-
-
-def _escaped(text: str) -> str:
-    return " ".join(text.split()).translate(_ESCAPES)
+    return latex_maths(f"{{{centre}}}^{{+{above}}}_{{-{below}}}")

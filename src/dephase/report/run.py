@@ -33,6 +33,10 @@ def run_page(
         sections += deviation_sections(result.deviation_samples, pca.directions, pca.std, injection=result.injection)
     if model is not None and data is not None:
         sections.append(_fit_section(result, model, data))
+        if result.vetting and result.vetting.alternatives:
+            from dephase.report.vetting import vetting_sections
+
+            sections += vetting_sections(result, model, data)
     if predicted is not None:
         sections.append(Section("Predicted against exact", [against_exact(predicted, result)]))
     made = {

@@ -21,7 +21,7 @@ TITLE = (
 )
 DEVIATIONS = (-0.5, -0.4, -0.3, -0.25, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3, 0.4, 0.425, 0.45, 0.5)
 SNRS = (10, 20, 30, 40)
-FORMULAS = {"linear": "Eq. 6", "quadratic": "Eq. 16", "extended": "Eq. 20", "best": "best"}
+FORMULAS = {"linear": "linear", "quadratic": "quadratic", "extended": "extended", "best": "best"}
 #: As printed: the fitting factor of Figure 2, and the exponent of Eq. 12 with its error.
 PAPER_FITTING_FACTOR, PAPER_EXPONENT = 0.992, (1.95, 0.4)
 
@@ -38,8 +38,10 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
     law, law_error = power_law(*(by_snr.column(name) for name in ("value", "exact", "exact_error")))
     misses = {name: float(max(abs(by_deviation.column(name) - by_deviation.column("exact")))) for name in FORMULAS}
     summary = Summary(
-        f"The largest error in ln B is {misses['linear']:.1f} for the paper's Eq. 6, {misses['quadratic']:.1f} for "
-        f"Eq. 16, {misses['extended']:.1f} for Eq. 20 and {misses['best']:.2f} for dephase's own prediction. "
+        f"The largest error in ln B is {misses['linear']:.1f} for the paper's formula that is linear in 1 - FF (its "
+        f"Eq. 6), {misses['quadratic']:.1f} for the quadratic one (Eq. 16), {misses['extended']:.1f} for the one "
+        "extended "
+        f"by GR's wider posterior (Eq. 20), and {misses['best']:.2f} for dephase's own prediction. "
         f"ln B grows as SNR to the power {plus_minus(law[1], law_error[1])}.",
         _claims(by_deviation, misses, law[1], law_error[1]),
         [

@@ -13,9 +13,15 @@ from dephase.study import Study
 from dephase.study.scan import Scan
 
 _STYLES: dict[str, dict[str, Any]] = {
-    "linear": {"label": "Eq. 6", "marker": "o", "color": COLOURS[0], "markerfacecolor": "none", "markersize": 7},
-    "quadratic": {"label": "Eq. 16", "marker": "s", "color": COLOURS[1], "markersize": 4},
-    "extended": {"label": "Eq. 20", "marker": "D", "color": TRUTH_COLOUR, "markersize": 4},
+    "linear": {
+        "label": "linear (Eq. 6)",
+        "marker": "o",
+        "color": COLOURS[0],
+        "markerfacecolor": "none",
+        "markersize": 7,
+    },
+    "quadratic": {"label": "quadratic (Eq. 16)", "marker": "s", "color": COLOURS[1], "markersize": 4},
+    "extended": {"label": "extended (Eq. 20)", "marker": "D", "color": TRUTH_COLOUR, "markersize": 4},
     "best": {"label": "best", "marker": "x", "color": COLOURS[2], "markersize": 7},
 }
 

@@ -63,7 +63,9 @@ def is_suspect(result: "Result") -> bool:
 def verdict_of(result: "Result") -> str:
     """See ``Result.verdict``."""
     if not is_suspect(result):
-        says_nothing = result.unconstrained == result.deviations and result.deciding_ln_bayes_factor > -FAVOURED
+        says_nothing = result.unconstrained == result.deviations and (
+            any(n in result.automatic for n in result.deviations) or result.ln_bayes_factor > -FAVOURED
+        )
         return "inconclusive" if says_nothing or not result.has_signal else "gr"
     vetting, strong = result.vetting, result.deciding_ln_bayes_factor > ANNOUNCED
     if vetting is None:

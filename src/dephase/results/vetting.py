@@ -85,9 +85,9 @@ class Vetting:
         return cls(
             values["residuals"] and Residuals(**values["residuals"]),
             values["ln_bayes_factor"],
-            [Alternative(**each) for each in values["alternatives"]],
-            [Subset(**each) for each in values["subsets"]],
-            values["background"],
+            tuple(Alternative(**each) for each in values["alternatives"]),
+            tuple(Subset(**each) for each in values["subsets"]),
+            tuple(values["background"]),
             values["doubt"],
         )
 

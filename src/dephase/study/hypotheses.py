@@ -8,7 +8,7 @@ from dephase.cosmology import Cosmology
 from dephase.data.injection import source_distributions, source_names
 from dephase.errors import InputError
 from dephase.formats.names import canonical_name
-from dephase.formats.prior_files import read_prior_file, without_idle_parameters
+from dephase.formats.prior_files import read_fti_window, read_prior_file, without_idle_parameters
 from dephase.model import Model
 from dephase.parameters import DEVIATIONS, EFFECTS, MASSES, Frame, chirp_mass_and_ratio
 from dephase.priors import Constraint, DeltaFunction, Distribution, as_distribution
@@ -16,6 +16,7 @@ from dephase.priors.automatic import prior_entry
 from dephase.priors.prior import check_name
 from dephase.spelling import suggestion
 from dephase.study.physical_units import as_sampled
+from dephase.study.schema import WaveformSection
 
 Entries = dict[str, Distribution]
 _ZERO = DeltaFunction(0.0)
@@ -79,9 +80,18 @@ def prior_entries(
             raise InputError(f"[prior] is the GR hypothesis: move {name} to [test], or fix it at a number")
     entries = without_idle_parameters(_file_entries(prior.get("file"), folder, own) | own | tested)
     free = {n: d for n, d in entries.items() if n in DEVIATIONS and n not in own and not isinstance(d, DeltaFunction)}
-    if not free:
-        raise InputError('there is nothing to test: add a [test] section with a line like dchi_3 = "Uniform(-1, 1)"')
     return {n: d for n, d in entries.items() if n not in free and not (n in DEVIATIONS and d == _ZERO)}, free
+
+
+def fti_settings(waveform: WaveformSection, prior: Mapping[str, Any], folder: Path) -> dict[str, float] | None:
+    """The keywords of ``FTI``, or None for TIGER's terms. A prior file that has FTI's window asks for FTI."""
+    window = read_fti_window(path_in(folder, str(prior["file"]))) if "file" in prior else {}
+    window |= {key: value for key in ("taper", "cycles") if (value := getattr(waveform, f"fti_{key}"))}
+    if window and waveform.parameterisation == "tiger":
+        raise InputError('the study or its prior file sets the window of FTI, but parameterisation is "tiger"')
+    if not window and waveform.parameterisation != "fti":
+        return None
+    return window | waveform.model_dump(include={"reference_frequency"}, exclude_none=True)
 
 
 def _file_entries(file: Any, folder: Path, own: Entries) -> Entries:

@@ -15,13 +15,16 @@ _MOST_BYTES = 1e6
 _PATH_KEYS = (".strain", ".asd", ".psd", ".file", ".events")
 
 
-def load_study(path: str | Path, overrides: Iterable[str] = ()) -> Study:
-    """The checked study in a TOML file, with values replaced by overrides such as ``"injection.snr=30"``."""
+def load_study(path: str | Path, overrides: Iterable[str] = (), *, tests: bool = True) -> Study:
+    """The checked study in a TOML file, with values replaced by overrides such as ``"injection.snr=30"``.
+
+    It must have a deviation to test, unless ``tests`` is false.
+    """
     path, document = read_document(path, overrides)
     try:
         if kinds := sorted(document.keys() & {"catalogue"}):
             raise InputError(f"a study with a [{kinds[0]}] is run by `dephase {kinds[0]}`")
-        return Study(document, path.parent.resolve(), path.stem)
+        return Study(document, path.parent.resolve(), path.stem, tests=tests)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

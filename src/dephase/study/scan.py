@@ -8,9 +8,9 @@ import numpy as np
 
 from dephase.analysis.detection import detectability
 from dephase.analysis.forecast import forecast
-from dephase.analysis.run import run
 from dephase.errors import ComputationError, InputError
 from dephase.results.summary import Check, Summary, Table
+from dephase.study.running import run_study
 from dephase.study.study import Study
 
 MOST_VALUES = 1000
@@ -108,8 +108,7 @@ def _fill(row: dict[str, Any], study: Study, exact: bool, detection: bool) -> No
         found = detectability(model, data, prior, predicted, false_alarm=study.forecast.false_alarm_probability)
         row |= {"std": found.spread["std"], "probability": found.probability}
     if exact:
-        method, samples = study.sampler.method, study.sampler.effective_samples
-        result = run(model, data, prior, seed=study.seed, sampler=method, effective_samples=samples)
+        result = run_study(study, data)
         row |= {"exact": result.ln_bayes_factor, "exact_error": result.ln_bayes_factor_error}
         if result.fitting_factor:
             row["fitting_factor_from_run"], row["fitting_factor_error"] = result.fitting_factor

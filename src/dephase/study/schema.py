@@ -18,7 +18,7 @@ class WaveformSection(Section):
     reference_frequency: Positive | None = None
     options: dict[str, int | float | bool] | None = None
     dchi_scales: Literal["nonspinning", "whole"] = "nonspinning"
-    parameterisation: Literal["tiger", "fti"] = "tiger"
+    parameterisation: Literal["tiger", "fti"] | None = None
     fti_taper: Positive | None = None
     fti_cycles: Positive | None = None
 

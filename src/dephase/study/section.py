@@ -43,8 +43,8 @@ class Section(BaseModel):
             hint = f"it belongs in {' or '.join(homes)}" if homes else suggestion(key, cls.model_fields)
             raise InputError(f"unknown key {key!r}; {hint}")
         kind = cls.model_fields[key].annotation
-        if get_origin(kind) is Literal and isinstance(value, str):
-            return spelt_as(value, get_args(kind), key)
+        for choices in (get_args(each) for each in (kind, *get_args(kind)) if get_origin(each) is Literal):
+            return spelt_as(value, choices, key) if isinstance(value, str) else value
         return int(value) if kind is int and isinstance(value, float) and value.is_integer() else value
 
 

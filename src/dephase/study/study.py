@@ -21,7 +21,7 @@ from dephase.priors import DeltaFunction, Prior
 from dephase.stats.odds import subhypotheses
 from dephase.study.detector_schema import SPACE
 from dephase.study.detectors import Detectors
-from dephase.study.hypotheses import check_source, path_in, prior_entries, source_entries
+from dephase.study.hypotheses import check_source, fti_settings, path_in, prior_entries, source_entries
 from dephase.study.overrides import lowered, replaced
 from dephase.study.schema import Document
 from dephase.study.section import validated
@@ -34,11 +34,14 @@ class Study:
     """One question. It pickles; with simulated data it then needs no file, as noise curves are read on loading.
 
     ``document`` has the sections of a study file, its paths start at ``folder``, and ``name`` is its default label.
+    Unless it ``tests``, it needs no deviation.
     """
 
-    def __init__(self, document: Mapping[str, Any], folder: Path = Path(), name: str = "study") -> None:
-        self._document, self._folder, self.name = lowered(document), folder, name
-        self._spec: Document = validated(Document, self._document)
+    def __init__(
+        self, document: Mapping[str, Any], folder: Path = Path(), name: str = "study", *, tests: bool = True
+    ) -> None:
+        self.document, self.folder, self.name = lowered(document), folder, name
+        self._spec: Document = validated(Document, self.document)
         spec = self._spec
         self.seed, self.label = spec.seed, spec.label or name
         self.sampler, self.campaign, self.forecast = spec.sampler, spec.campaign, spec.forecast
@@ -50,9 +53,14 @@ class Study:
         self._check_kind_of_data()
 
         general_relativity, tested = prior_entries(spec.prior, spec.test, folder, self.cosmology)
+        if tests and not tested:
+            raise InputError(
+                'there is nothing to test: add a [test] section with a line like dchi_3 = "Uniform(-1, 1)"'
+            )
+        self._fti = fti_settings(spec.waveform, spec.prior, folder)
         #: The names of the deviations under test.
         self.tested = tuple(tested)
-        if spec.sampler.subhypotheses or ("campaign" in self._document and spec.campaign.subhypotheses):
+        if spec.sampler.subhypotheses or ("campaign" in self.document and spec.campaign.subhypotheses):
             subhypotheses(self.tested)  # refuses too many
         # Another model's deviations are its own affair. This model's are held at zero unless they are tested.
         hidden = {n: 0.0 for n in self._source if n in DEVIATIONS and n not in tested and "model" not in spec.injection}
@@ -95,8 +103,7 @@ class Study:
         settings["data"] = {key: value for key, value in data.items() if key not in unused and value is not None}
         for name, table in settings["detectors"].items():
             table |= self._detectors.noise_settings(name)
-        if settings["waveform"]["parameterisation"] == "tiger":
-            del settings["waveform"]["parameterisation"]  # so that the folders of earlier versions stay ours
+        settings["waveform"] |= {} if self._fti is None else {"parameterisation": "fti", "fti": self._fti}
         settings["waveform"] |= {key: value for key, value in self.model().waveform.describe().items() if value}
         other = {"model": self.injected_model().name} if "model" in self._spec.injection else {}
         prior = self._prior.describe()
@@ -159,7 +166,7 @@ class Study:
 
     def with_values(self, values: Mapping[str, Any]) -> "Study":
         """The study with some values replaced, as in ``{"injection.dchi_3": 0.1}``. None removes a key."""
-        return Study(replaced(self._document, values), self._folder, self.name)
+        return Study(replaced(self.document, values), self.folder, self.name, tests=bool(self.tested))
 
     def __repr__(self) -> str:
         return f"Study({self.label!r}: {', '.join(self.tested)} in {', '.join(self._spec.detectors)})"
@@ -188,15 +195,9 @@ class Study:
         names = {waveform.model.strip().lower(), str(self._spec.injection.get("model", waveform.model)).strip().lower()}
         if "options" in settings and names <= set(map(str.lower, NATIVE)):
             raise InputError(f"waveform.options are flags of LALSimulation, but dephase computes {name} itself")
-        given = {
-            "taper": waveform.fti_taper,
-            "cycles": waveform.fti_cycles,
-            "reference_frequency": waveform.reference_frequency,
-        }
-        fti = {key: value for key, value in given.items() if value} if waveform.parameterisation == "fti" else None
-        if fti is None and (waveform.fti_taper or waveform.fti_cycles):
-            raise InputError('waveform.fti_taper and fti_cycles need parameterisation = "fti"')
-        return named_model(name, deviations, waveform.dchi_scales, self.cosmology, effects=effects, fti=fti, **settings)
+        return named_model(
+            name, deviations, waveform.dchi_scales, self.cosmology, effects=effects, fti=self._fti, **settings
+        )
 
     def _strain(self, segment: Segment) -> dict[str, StrainSeries]:
         """Each detector's file, or else its open data. A study with files and a dated name needs no connection."""
@@ -204,7 +205,7 @@ class Study:
         if event is not None and not (is_dated(event) and all(table.strain for table in tables.values())):
             check_trigger(event, self.epoch, host)
         return {
-            name: read_strain(path_in(self._folder, table.strain), table.channel, segment.wanted)
+            name: read_strain(path_in(self.folder, table.strain), table.channel, segment.wanted)
             if table.strain
             else fetch_strain(str(event), name, segment, host)
             for name, table in tables.items()
@@ -242,7 +243,7 @@ class Study:
                 raise InputError(f"{name} can only be simulated, so it cannot take strain or an event")
             if spec.data.event is None and not table.strain:
                 raise InputError(f"detectors.{name} needs a strain file, like the other detectors")
-            if table.strain and not (path := path_in(self._folder, table.strain)).is_file():
+            if table.strain and not (path := path_in(self.folder, table.strain)).is_file():
                 raise InputError(f"detectors.{name}.strain: there is no file {path}")
 
     def _epoch(self, prior: Prior) -> float:

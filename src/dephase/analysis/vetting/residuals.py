@@ -113,9 +113,9 @@ def troubled_bands(data: Data) -> dict[str, float]:
         rows = scan(Data((each,), data.epoch), [sets], np.zeros(1), (-_BEFORE[0], 0.0), QUALITIES[1:3])
         loud = {row: row.power[0].max(axis=1) > _TRANSIENT**2 for row in rows if row.frequency < _SCATTERING}
         if loud and np.any(list(loud.values()), axis=0).sum() >= _RECURRING:
-            ends = (row.frequency * (1 + 2 / row.quality) for row, stretches in loud.items() if stretches.any())
-            found[each.detector.name] = float(np.ceil(max(ends)))
-    return found
+            ends = (row.frequency * (1 + 2 / row.quality) for row, stretches in loud.items() if stretches.sum() > 1)
+            found[each.detector.name] = float(np.ceil(max(ends, default=0)))
+    return {name: end for name, end in found.items() if end}
 
 
 def _affordable(data: Data) -> int:

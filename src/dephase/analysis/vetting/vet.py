@@ -50,6 +50,8 @@ def vet(model: Model, data: Data, result: Result, progress: Callable[[str], None
         raise InputError("these are not the model and data of that result: the study or its files have changed")
     if not result.has_signal:
         raise InputError("no signal stands out from the noise in that result, so there is nothing to vet")
+    if result.vetting and result.vetting.alternatives:
+        return result  # the run has done it all
     return Vetter(model, data, result, Sampling(result.seed, progress=progress)).vetted(result, always=True)
 
 
@@ -97,14 +99,21 @@ class Vetter:
                 text = f"glitches that recur in {name} below {cut:g} Hz, without which ln B is {left:.1f}"
                 remedy, explains = {f"detectors.{name}.minimum_frequency": cut}, suspect and _vanishes(left, ln_b)
                 alternatives.append(Alternative("glitch", text, None, explains, remedy, drop=ln_b - left))
-        vetting = replace(vetting, ln_bayes_factor=ln_b, alternatives=alternatives, subsets=subsets(gr, test))
+        vetting = replace(
+            vetting, ln_bayes_factor=ln_b, alternatives=tuple(alternatives), subsets=tuple(subsets(gr, test))
+        )
         if vetting.explanations:
             return vetting
-        background = [x + shift for x in self._background(gr, result.prior, names)]
+        background = tuple(x + shift for x in self._background(gr, result.prior, names))
         if louder := sum(x >= ln_b for x in background):
             text = f"noise like this, in which {louder} of {len(background)} such GR signals give as large a ln B"
             alternatives.append(Alternative("noise", text, None, explains=suspect))
-        return replace(vetting, background=background, doubt=_doubt(vetting) if suspect and not louder else None)
+        return replace(
+            vetting,
+            alternatives=tuple(alternatives),
+            background=background,
+            doubt=_doubt(vetting) if suspect and not louder else None,
+        )
 
     def _ln_bayes_factor_above(self, gr: Fit, prior: Prior, names: Hypothesis, detector: str, cut: float) -> float:
         """That of the test without one detector's frequencies below a cut, in Hz."""
