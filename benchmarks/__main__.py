@@ -20,6 +20,8 @@ SECTIONS = {
     "likelihoods": calls.likelihoods,
     "waveforms": calls.waveforms,
     "inputs": commands.inputs,
+    "strain": commands.strain,
+    "each": commands.each,
     "files": commands.files,
     "scaling": commands.scaling,
 }

@@ -5,12 +5,11 @@ import time
 from typing import Any
 
 import bilby
-import nautilus
 import numpy as np
 from bilby.gw import likelihood, prior, source
 
 import dephase as dp
-from benchmarks.measuring import EXAMPLES, SHARED, cpu_per_call, rows_of
+from benchmarks.measuring import EXAMPLES, cpu_per_call, rows_of
 
 bilby.core.utils.logger.setLevel("ERROR")
 PARAMETERS = ("chirp_mass", "mass_ratio", "chi_1", "chi_2", "dchi_3")
@@ -122,29 +121,3 @@ def paper_bayes_factor(folder: str, **changes: Any) -> dict[str, Any]:
         found.append(_sampled(paper_study(), 32, True, priors, folder, **sampler | quiet | changes))
     (gr_seconds, gr, gr_error), (seconds, test, error) = found
     return {"seconds": gr_seconds + seconds, "answer": f"ln B = {test - gr:.2f} ± {np.hypot(error, gr_error):.2f}"}
-
-
-def gw150914(folder: str, **changes: Any) -> dict[str, Any]:
-    """The test hypothesis alone by nautilus, on the full grid."""
-    study = dp.load_study(SHARED / "studies" / "gw150914.toml")
-    priors = _priors(
-        study.epoch,
-        chirp_mass=prior.UniformInComponentsChirpMass(25, 40),
-        mass_ratio=prior.UniformInComponentsMassRatio(0.125, 1),
-        chi_1=bilby.core.prior.Uniform(-0.9, 0.9),
-        chi_2=bilby.core.prior.Uniform(-0.9, 0.9),
-        dchi_3=bilby.core.prior.Uniform(-2, 2),
-        luminosity_distance=bilby.core.prior.PowerLaw(2, 50, 3000),
-    )
-    os.chdir(folder)
-    target = _likelihood(study, 4, False, phase_marginalization=True, distance_marginalization=True, priors=priors)
-    free = [name for name in priors if isinstance(priors[name], bilby.core.prior.Prior) and not priors[name].is_fixed]
-    fixed = {name: priors.sample()[name] for name in priors if name not in free}
-
-    def ln_likelihood(values):
-        return target.log_likelihood_ratio(fixed | dict(zip(free, values, strict=True)))
-
-    start = time.process_time()
-    sampler = nautilus.Sampler(lambda u: np.array(priors.rescale(free, u)), ln_likelihood, len(free), 1500, seed=1)
-    sampler.run(**{"n_eff": 5000, "discard_exploration": True} | changes)
-    return {"seconds": time.process_time() - start, "answer": f"ln Z of the test = {sampler.log_z:.2f}"}

@@ -11,6 +11,7 @@ from dephase.results.summary import Table
 
 STUDIES = ROOT / "benchmarks" / "studies"
 PAPER = EXAMPLES / "bayes-factor.toml"
+XPHM = SHARED / "studies" / "gw150914-xphm.toml"
 EVENTS, POPULATION = 100, (0.1, 0.2)  # the mean and spread behind the posteriors that are combined
 
 
@@ -28,8 +29,9 @@ def _accuracy(name: str, found: dict[str, Any]) -> str:
     if name == "bayes-factor":
         exact = next(row for row in _reference(name)["cases"] if (row["dchi_3"], row["snr"]) == (0.3, 20))
         return f"ln B off by {abs(found['ln_bayes_factor'] - exact['ln_bayes_factor']):.3f}"
-    if name == "gw150914":
-        miss = max(abs(found[key]["ln_evidence"] - _reference(name)[key]["ln_evidence"]) for key in ("gr", "test"))
+    if name.startswith("gw150914"):
+        exact = _reference(name) if name == "gw150914" else _reference("precessing")["cases"][0]
+        miss = max(abs(found[key]["ln_evidence"] - exact[key]["ln_evidence"]) for key in ("gr", "test"))
         return f"ln Z off by {miss:.3f}"
     exact = _reference("lisa-pca")[name.removeprefix("lisa-")]["gr_injection"]
     widths = [*(found["test"]["posterior"][term]["std"] for term in found["deviations"]), *found["pca"]["std"]]
@@ -47,8 +49,8 @@ def _own_checks(found: dict[str, Any]) -> str:
 
 
 def runs(session: Session) -> Table:
-    """The four studies that have a peer."""
-    studies = [PAPER, SHARED / "studies" / "gw150914.toml", *sorted(EXAMPLES.glob("lisa-*.toml"))]
+    """The studies that have a peer."""
+    studies = [PAPER, SHARED / "studies" / "gw150914.toml", XPHM, *sorted(EXAMPLES.glob("lisa-*.toml"))]
     rows = []
     for study in filter(Path.exists, studies):
         cache = session.scratch / f"first-{study.stem}"
@@ -92,6 +94,54 @@ def inputs(session: Session) -> Table:
         rows.append([title, *_cost(usage), compiled, *found])
     header = ["study", "CPU s", "wall s", "GB", "includes compiling", "SNR", "result and its own checks"]
     return Table("`dephase run` on the studies in `benchmarks/studies/`.", header, rows)
+
+
+def strain(session: Session) -> Table:
+    """Real and simulated signals that need LAL's waveforms, and vetting."""
+    faults, own = SHARED / "faults", ROOT / "validation" / "studies"
+    jobs = {name: [own / f"{name}.toml"] for name in ("gw190412", "gw170814", "gw190521", "neutron-stars")}
+    jobs |= {f"{name}, vetted": [faults / name / "study.toml"] for name in ("blip", "edge-on", "hidden-deviation")}
+    rows = []
+    for title, arguments in jobs.items():
+        usage = session.command("run", *arguments)
+        rows.append([title, *_cost(usage), usage.failure or f"{usage.output['verdict']}; {_own_checks(usage.output)}"])
+    return Table("`dephase run`.", ["study", "CPU s", "wall s", "GB", "result and its own checks"], rows)
+
+
+def each(session: Session) -> Table:
+    """All of TIGER's terms on GW150914 in one command, against a command for each."""
+    from dephase.parameters import PHENOM_X, POST_NEWTONIAN
+
+    names, study = (*POST_NEWTONIAN, *PHENOM_X), ["run", XPHM, "--no-report", "--set", "test.dchi_3="]
+    together = session.command(*study, "--each", *(word for n in names for word in ("--set", f"test.{n}=auto")))
+    found, apart, misses, shifts = together.output["each"], [], [], []
+    for name, own in found.items():
+        usage = session.command(
+            *study, "--set", "test.{}=Uniform({}, {})".format(name, *own["range"]), "--set", "sampler.vet=false"
+        )
+        ours, theirs = own["posterior"][name], usage.output["test"]["posterior"][name]
+        shifts.append(max(abs(ours[k] - theirs[k]) for k in ("q05", "median", "q95")) / (theirs["q95"] - theirs["q05"]))
+        misses.append(abs(own["ln_bayes_factor"] - usage.output["ln_bayes_factor"]))
+        apart.append(usage.cpu)
+    row = [
+        len(found),
+        figures(together.cpu),
+        figures(sum(apart)),
+        f"{together.cpu / sum(apart):.2f}",
+        f"{max(misses):.2f}",
+        f"{max(shifts):.0%}",
+    ]
+    header = [
+        "terms",
+        "`--each`, CPU s",
+        "separate runs, CPU s",
+        "ratio",
+        "ln B differs by up to",
+        "quantiles, of the 90% width",
+    ]
+    return Table(
+        "GW150914 with IMRPhenomXPHM. The separate runs are given the ranges that `--each` found.", header, [row]
+    )
 
 
 def _write_posteriors(folder: Path) -> None:
@@ -147,6 +197,7 @@ def scaling(session: Session) -> Table:
     if len(os.sched_getaffinity(0)) > 1:
         injections = 200 if session.full else 60
         jobs = {
+            **({"gw150914-xphm": ["run", XPHM]} if XPHM.exists() else {}),
             "lisa-generation": ["run", EXAMPLES / "lisa-generation.toml"],
             f"a campaign of {injections}": [
                 "campaign",
