@@ -1,5 +1,6 @@
 """Finds the parts of an integral, and then looks for what they miss in ways that owe nothing to their proposals."""
 
+from contextlib import suppress
 from dataclasses import replace
 from math import log
 from typing import Protocol, cast
@@ -17,7 +18,7 @@ from dephase.evidence.search import Findings, Search, as_found
 from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.reference import Reference
 from dephase.samplers.annealing import anneal
-from dephase.samplers.importance import Proposal
+from dephase.samplers.importance import EmptyTarget, Proposal
 from dephase.samplers.weights import effective_size, normalised, resampled, tempered
 
 #: A point is missed if a single draw there would hold this share of the evidence.
@@ -37,6 +38,7 @@ _FROM_PLATEAU = 48  # templates that are measured exactly
 _AFFORDABLE_BULK = 15.0
 #: ln of the marginal likelihood less SNR²/2, which is measured wherever possible and is hardly ever larger than this.
 _LARGEST_OCCAM = -6.0
+_DISAPPOINTING = 10.0  # nats
 
 
 class Explorer(Protocol):
@@ -70,8 +72,17 @@ class PeakExplorer:
         self._snr = float(findings.candidates.statistic.max()) ** 0.5
         self._survey: Candidates | None = findings.survey
         self._bulk: SummedRegion | None = None
+        self._promised = -np.inf  # the largest ln mass of a candidate that has been given a region
 
     def first_parts(self) -> list[Part]:
+        # The search knows nothing of the sky, so no direction and time of the prior may fit its best maximum.
+        for _ in range(min(len(self._waiting), _MOST_AT_ONCE) - 1):
+            with suppress(EmptyTarget):
+                return self._at_best_maximum()
+            self._waiting = self._waiting[np.arange(len(self._waiting)) != self._waiting.ln_mass.argmax()]
+        return self._at_best_maximum()
+
+    def _at_best_maximum(self) -> list[Part]:
         region = self._peak(int(self._waiting.ln_mass.argmax())).region
         count = min(1024, int(2 * self._goal))
 
@@ -95,6 +106,14 @@ class PeakExplorer:
             return []
         self._climb_from_outlier(estimate)
         missed = self._missed(estimate)
+        # A maximum that gives far less than it promised lies beyond the prior's times. The best that lies within them
+        # is then no maximum of the search's.
+        if (
+            not has_bulk
+            and estimate.ln_value < self._promised + self._occam - _DISAPPOINTING
+            and self._occam != _LARGEST_OCCAM
+        ):
+            return [self._whole_prior(self._waiting)]
         if not has_bulk and self._survey is not None:
             plateau, self._survey = self._plateau(self._survey, estimate), None
             if self._shares(plateau, estimate).sum() > NEGLIGIBLE_SHARE / 5:
@@ -153,6 +172,7 @@ class PeakExplorer:
         return np.exp(np.minimum(candidates.ln_mass + self._occam - estimate.ln_value, 0))
 
     def _peak(self, row: int) -> Part:
+        self._promised = max(self._promised, float(self._waiting.ln_mass[row]))
         region = SummedRegion.about(self._space, self._search.reference(self._waiting[row]), self._workers.rng)
         return Part(region, Proposal.of(*region.broad))
 

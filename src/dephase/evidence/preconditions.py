@@ -73,7 +73,7 @@ def check_length(model: Model, data: Data, sources: Source) -> None:
     """
     if not data.is_recorded:
         return
-    lost, longest, untouched = np.zeros(()), 0.0, np.inf
+    lost, span, flat = np.zeros(()), [0.0, 0.0], [-np.inf, np.inf]
     excess = np.zeros(())  # ln L of the sources over that of the same without their early inspiral
     for each, strain in zip(data.observations, signal(model, data, sources), strict=True):
         assert each.segment is not None
@@ -81,13 +81,17 @@ def check_length(model: Model, data: Data, sources: Source) -> None:
         lost = lost + np.sum(each.weights * np.abs(strain * (1 - _window(each, times))[:, None]) ** 2, axis=(1, 2)) / 2
         early = (strain * (times < each.segment[0] / 4)[:, None]) * _window(each, times)[:, None]
         excess = excess + np.sum(each.weights * ((each.strain - early / 2) * early.conj()).real, axis=(1, 2))
-        longest = max(longest, float(np.median(np.ptp(times, axis=-1))))
-        untouched = min(untouched, -each.segment[0] - each.recording.roll_off)
+        span = [min(span[0], np.median(times.min(axis=-1))), max(span[1], np.median(times.max(axis=-1)))]
+        roll_off = each.recording.roll_off
+        flat = [max(flat[0], each.segment[0] + roll_off), min(flat[1], each.segment[1] - roll_off)]
     # A hypothesis that fits only the merger may put its inspiral anywhere, and that says nothing of the signal's.
     if np.median(lost) > _LOST_TO_WINDOW and np.median(excess) > -_CONTRADICTED:
         raise InputError(
-            f"the signal found lasts {longest:.3g} s, but the window leaves only {untouched:.3g} s before the trigger "
-            f"untouched, which costs it {np.median(lost):.2g} in ln L: raise duration or minimum_frequency"
+            f"the signal found lasts from {span[0]:.3g} to {span[1]:.3g} s after the trigger, but the window leaves "
+            "only "
+            f"{flat[0]:.3g} to {flat[1]:.3g} s untouched, which costs it {np.median(lost):.2g} in ln L: raise "
+            "duration or "
+            "minimum_frequency"
         )
 
 

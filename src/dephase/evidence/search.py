@@ -65,15 +65,15 @@ class Search:
         self.matched = MatchedFilter(self.cube, rng)
         self.climber, self._banks = Climber(self.matched), dict[float, Bank]()
         self._metric, self._loudest, self._budget = Metric(self.matched), 0.0, _BUDGET
-        self._told, self._spent, self._tops = False, 0.0, list[Candidates]()
+        self._told, self._reached, self._spent, self._tops = False, False, 0.0, list[Candidates]()
 
     @property
     def is_settled(self) -> bool:
         """Whether to stop: two searches have found the same loudest maximum, and it fits the signal in every band.
 
-        A search that was told the signal has nothing to settle, and none goes on beyond its budget.
+        A search that has reached a signal that it was told has nothing to settle, and none goes on beyond its budget.
         """
-        if self._told or self._spent > self._budget or not 0 < len(self._tops) < _MOST_SEARCHES:
+        if self._reached or self._spent > self._budget or not 0 < len(self._tops) < _MOST_SEARCHES:
             return True
         best = max(self._tops, key=lambda each: each.statistic[0])
         found = sum(each.statistic[0] > best.statistic[0] - _SAME_MAXIMUM for each in self._tops)
@@ -100,9 +100,11 @@ class Search:
             templates, self._spent = templates + bank.size, self._spent + bank.cost
         candidates = sum(found[1:], found[0])
         # A climb can stall below the top, unless a template lies very near it or it is as loud as a known signal.
-        reached = told and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
+        reached = self._reached = self._reached or (
+            told and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
+        )
         crowded = survey.statistic[min(_KEPT, len(survey)) - 1] > _CROWDED * self._loudest**2
-        if len(candidates) and (crowded or not reached) and bank.size < self._bank(_DISTINGUISHING).size:
+        if len(candidates) and (crowded or not (reached and told)) and bank.size < self._bank(_DISTINGUISHING).size:
             for downwards in (True, False):
                 candidates += self.climber.extended(candidates, self._rng, downwards)
         self._tops += [candidates[[int(candidates.statistic.argmax())]]] if len(candidates) else []

@@ -22,6 +22,10 @@ _TEMPERED_SHARE = 0.08
 _OUTSTANDING, _MOST_OUTSTANDING = 0.5, 24
 
 
+class EmptyTarget(ComputationError):
+    """A proposal has found no density anywhere."""
+
+
 @dataclass(frozen=True, eq=False)
 class Proposal:
     """Independent blocks. Each keeps a share of a broad mixture, so that what a fit has missed is still drawn."""
@@ -45,7 +49,7 @@ class Proposal:
         points = self.points(uniforms, count)
         ln_target = target(points)
         if not np.isfinite(ln_target).any():
-            raise ComputationError(f"none of {count} trial points has any posterior density")
+            raise EmptyTarget(f"none of {count} trial points has any posterior density")
         return points, ln_target, ln_target - self.ln_density(points)
 
     def ln_density(self, points: np.ndarray) -> np.ndarray:
