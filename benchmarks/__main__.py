@@ -20,7 +20,7 @@ SECTIONS = {
     "likelihoods": calls.likelihoods,
     "waveforms": calls.waveforms,
     "inputs": commands.inputs,
-    "strain": commands.strain,
+    "vetting": commands.vetting,
     "each": commands.each,
     "files": commands.files,
     "scaling": commands.scaling,

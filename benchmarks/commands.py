@@ -96,16 +96,19 @@ def inputs(session: Session) -> Table:
     return Table("`dephase run` on the studies in `benchmarks/studies/`.", header, rows)
 
 
-def strain(session: Session) -> Table:
-    """Real and simulated signals that need LAL's waveforms, and vetting."""
-    faults, own = SHARED / "faults", ROOT / "validation" / "studies"
-    jobs = {name: [own / f"{name}.toml"] for name in ("gw190412", "gw170814", "gw190521", "neutron-stars")}
-    jobs |= {f"{name}, vetted": [faults / name / "study.toml"] for name in ("blip", "edge-on", "hidden-deviation")}
+def vetting(session: Session) -> Table:
+    """Recorded strain that seems to show a deviation."""
+    jobs = {name: [SHARED / "faults" / name / "study.toml"] for name in ("blip", "edge-on", "hidden-deviation")}
+    jobs["gw191109"] = [SHARED / "faults" / "gw191109.toml"]
     rows = []
     for title, arguments in jobs.items():
         usage = session.command("run", *arguments)
         rows.append([title, *_cost(usage), usage.failure or f"{usage.output['verdict']}; {_own_checks(usage.output)}"])
-    return Table("`dephase run`.", ["study", "CPU s", "wall s", "GB", "result and its own checks"], rows)
+    return Table(
+        "`dephase run` with IMRPhenomD, vetting included.",
+        ["study", "CPU s", "wall s", "GB", "result and its own checks"],
+        rows,
+    )
 
 
 def each(session: Session) -> Table:
