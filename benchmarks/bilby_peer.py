@@ -37,10 +37,10 @@ def _components(parameters):
 
 
 def _likelihood(study, duration: float, binned: bool, **options: Any):
-    """An injection is made again with LAL's waveform, and recorded strain is taken as dephase conditioned it."""
+    """The study's injection is made again with LAL's waveform."""
     data = study.data()
     band = {"minimum_frequency": data.frequencies[0], "maximum_frequency": data.frequencies[-1]}
-    start = data.epoch + data.segment[0] if study.observed else data.epoch + 1 - duration
+    start = data.epoch + 1 - duration
     timing = {"duration": duration, "sampling_frequency": 1024, "start_time": start}
 
     def generator(waveform):
@@ -54,16 +54,14 @@ def _likelihood(study, duration: float, binned: bool, **options: Any):
 
     network, everywhere = bilby.gw.detector.InterferometerList(data.instrument.channels), source.lal_binary_black_hole
     f = bilby.core.utils.create_frequency_series(1024, duration)
-    for detector, strain, psd in zip(network, data.strain, data.psd, strict=True):
+    for detector, observation in zip(network, data.observations, strict=True):
         detector.minimum_frequency, detector.maximum_frequency = band.values()
         detector.power_spectral_density = bilby.gw.detector.PowerSpectralDensity(
-            frequency_array=f, psd_array=np.interp(f, data.frequencies, psd)
+            frequency_array=f, psd_array=np.interp(f, observation.frequencies, observation.psd[0])
         )
-        recorded = np.interp(f, data.frequencies, strain, 0, 0) * np.exp(-2j * np.pi * f * (data.epoch - start))
-        detector.set_strain_data_from_frequency_domain_strain(recorded * study.observed, **timing)
-    if data.injection:
-        injected = {name: data.injection[name] for name in PARAMETERS}
-        network.inject_signal(parameters=injected, waveform_generator=generator(everywhere))
+        detector.set_strain_data_from_frequency_domain_strain(np.zeros(len(f), complex), **timing)
+    injected = {name: data.injection[name] for name in PARAMETERS}
+    network.inject_signal(parameters=injected, waveform_generator=generator(everywhere))
     if not binned:
         return likelihood.GravitationalWaveTransient(network, generator(everywhere), **options)
     return likelihood.RelativeBinningGravitationalWaveTransient(

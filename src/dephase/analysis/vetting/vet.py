@@ -69,7 +69,10 @@ class Vetter:
             return result
         vetting = Vetting(self._residuals, result.deciding_ln_bayes_factor)
         if always or is_suspect(result):
-            vetting = self._examined(result, vetting)
+            try:
+                vetting = self._examined(result, vetting)
+            except (ComputationError, InputError) as error:
+                vetting = replace(vetting, doubt=f"vetting could not be completed: {error}")
         return replace(result, vetting=vetting)
 
     def _examined(self, result: Result, vetting: Vetting) -> Vetting:
