@@ -124,7 +124,8 @@ def test_a_gr_signal_passes_the_command(study, tmp_path, capsys):
 
 
 def test_a_changed_merger_is_found(study):
-    found = consistency(study, "injection.snr=60", "injection.dalpha_2=3")
+    """The final spins differ by a fifth, which is 2.6σ at SNR 60: not enough for the 99% region in two dimensions."""
+    found = consistency(study, "injection.snr=100", "injection.dalpha_2=3")
     assert not found.consistent
     assert "disagree" in str(found)
 

@@ -71,7 +71,7 @@ def reference(command, tmp_path_factory):
     """The table that one undisturbed worker makes."""
     out = tmp_path_factory.mktemp("reference")
     values = finished(command(out, "--workers", 1))
-    frame = pd.read_csv(out / FILE_NAME, float_precision="round_trip")
+    frame = pd.read_csv(out / FILE_NAME, converters={"ln_odds": float})
     assert (values["injections"], values["failed"], values["ln_odds"]) == (5, 0, frame.ln_odds.tolist())
     assert np.unique(frame.chirp_mass).size == 5
     assert frame.ln_odds.tolist() == pytest.approx((frame["ln_evidence.dchi_3"] - frame["ln_evidence.gr"]).tolist())

@@ -75,7 +75,7 @@ def test_a_failure_is_one_line_and_leaves_the_folder_free(dephase, monkeypatch, 
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("dephase.analysis.run.infer", fail)
+    monkeypatch.setattr("dephase.analysis.run.solving", fail)
     (line,) = dephase("run", STUDY, "--out", "out", "--json", fails=code).splitlines()
     assert "why" in line
     assert not Path("out").exists()
@@ -147,7 +147,7 @@ def test_a_rerun_is_harmless_and_a_changed_study_never_replaces_results(dephase,
     assert "report.html" not in files
     assert dephase("run", STUDY, *QUICK, "--json") == first
     assert dephase("run", STUDY, *QUICK, "--json", "--set", "seed=2")["folder"] == first["folder"] + "-2"
-    monkeypatch.setattr("dephase.analysis.run.infer", pytest.fail)
+    monkeypatch.setattr("dephase.analysis.run.solving", pytest.fail)
     refusal = dephase("run", STUDY, *QUICK, "--out", first["folder"], "--set", "prior.mass_1=Uniform(1, 6)", fails=2)
     assert 'prior.mass_1 was "Uniform(1, 7)", is now "Uniform(1, 6)"' in refusal
     assert contents(first["folder"]) == files

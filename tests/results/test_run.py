@@ -30,7 +30,7 @@ def test_a_model_without_deviations_gives_gr_alone(data, tmp_path):
 
 @pytest.mark.parametrize(("count", "samples", "cause"), [(9, 2000, "limit is 8"), (8, 10_000, "limit of effective")])
 def test_an_oversized_request_is_refused_before_computing(data, monkeypatch, count, samples, cause):
-    monkeypatch.setattr("dephase.analysis.run.infer", pytest.fail)
+    monkeypatch.setattr("dephase.analysis.run.solving", pytest.fail)
     model = dp.IMRPhenomD() + dp.PostNewtonian(*NAMES[:count])
     prior = PRIOR | dict.fromkeys(model.deviations, "Uniform(-1, 1)")
     with pytest.raises(dp.InputError, match=cause):

@@ -60,6 +60,7 @@ class Toy:
 @pytest.fixture(autouse=True)
 def exact_likelihoods(monkeypatch):
     monkeypatch.setattr(integration, "refined", lambda *_: (None, Comparison(0.0, 0.0, 0.0)))
+    monkeypatch.setattr(integration, "_sound_at_the_ends", lambda parts, *_: list(parts))
 
 
 def workers(seed):

@@ -121,12 +121,19 @@ def _edges(
 def _with_free_angles(
     whitened: Whitened, prior: Prior, source: dict[str, Array], edges: tuple[str, ...]
 ) -> dict[str, Array]:
-    """Levenberg-Marquardt steps in all that is not on an edge. The same object returns if nothing is to be gained."""
+    """The fit with its angles set free. The same object returns if nothing is to be gained."""
     data = whitened.data
     free = {name for name in ANGLES if public_name(name, data) in prior.distributions}
     if not free or (len(data.instrument.channels) == 1 and whitened.model.factorises):
         return source
-    fisher = Fisher.at(whitened, prior, source)
+    return polished(whitened, prior, source, edges, 5 * _SETTLED)
+
+
+def polished(
+    whitened: Whitened, prior: Prior, source: dict[str, Array], edges: tuple[str, ...], least_gain: float
+) -> dict[str, Array]:
+    """Levenberg-Marquardt steps in all that is not on one of the ``edges``, while each adds ``least_gain`` to ln L."""
+    data, fisher = whitened.data, Fisher.at(whitened, prior, source)
     held = {name for name in fisher.names if public_name(name, data) in edges}
     if set(edges) & {*MASSES, "chi_eff"} or not prior.masses.scale_is_free:
         held |= {"mass_ratio"} | ({"chirp_mass"} if set(edges) - {"mass_ratio"} else set())
@@ -142,7 +149,7 @@ def _with_free_angles(
         }
         trials = _within(whitened, prior, trials)
         gains = (residual @ residual - np.sum((goal - whitened.signal(trials)) ** 2, axis=-1)) / 2
-        if not np.nanmax(gains) > 5 * _SETTLED:
+        if not np.nanmax(gains) > least_gain:
             break
         source = take(trials, np.nanargmax(gains))
         fisher = Fisher.at(whitened, prior, source)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dephase.analysis.fitting_factor import BestFit, best_fit
+from dephase.analysis.fitting_factor import BestFit, best_fit, polished
 from dephase.analysis.formulas import Formulas
 from dephase.analysis.ranges import with_ranges
 from dephase.coordinates.sky import nearest_angles
@@ -33,6 +33,8 @@ _SIZE = 400
 _NEARLY_EQUAL = 1 - 1e-4
 #: Nats of ln L that a best fit may gain from other angles before its integral is taken again at those.
 _OTHER_ANGLES = 1.0
+#: A bias is scaled to any SNR, so its fit must settle to a share of the signal: to 1σ of one this loud.
+_BIAS_SNR = 1e4
 _SNR_SCALES = np.geomspace(1e-3, 1e4, 141)
 
 
@@ -127,7 +129,7 @@ def _forecast(model: Model, data: Data, prior: Prior, deviations: tuple[str, ...
     )
     ln_gr, gr, gr_fit = _evidence(model, data, restricted(model, prior, ()), true, is_own, whitened, workers, _SIZE)
 
-    centre = true if is_own else test_fit.source
+    centre = true if is_own else polished(whitened, prior, test_fit.source, test_fit.edges, (snr / _BIAS_SNR) ** 2 / 2)
     fisher = at_centre = Fisher.at(whitened, prior, centre)
     if prior.masses.ratio_is_free and centre["mass_ratio"] > _NEARLY_EQUAL:
         fisher = Fisher.at(whitened, prior, centre | {"mass_ratio": np.asarray(_NEARLY_EQUAL)})

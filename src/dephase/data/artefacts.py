@@ -38,7 +38,7 @@ def whitened_measure(observation: Observation) -> np.ndarray:
 def coloured(observation: Observation, whitened: np.ndarray) -> np.ndarray:
     """The strain in 1/Hz that has these whitened values, with shape (channels, n)."""
     root = np.sqrt(observation.weights)
-    return np.divide(whitened, root, out=np.zeros(root.shape, complex), where=root > 0)
+    return np.asarray(whitened / np.where(root > 0, root, np.inf), complex)
 
 
 def with_glitches(data: Data, glitches: Mapping[str, Sequence[Wavelet]], sign: float = 1.0) -> Data:
