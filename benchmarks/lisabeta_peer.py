@@ -7,20 +7,7 @@ from lisabeta.lisa import lisa, pyLISAnoise
 
 import dephase as dp
 from benchmarks.measuring import EXAMPLES, cpu_per_call, rows_of
-
-NAMES = {
-    "total_mass": "M",
-    "inverse_mass_ratio": "q",
-    "chi_1": "chi1",
-    "chi_2": "chi2",
-    "barycentre_time": "Deltat",
-    "luminosity_distance": "dist",
-    "theta_jn": "inc",
-    "phase": "phi",
-    "ecliptic_longitude": "lambda",
-    "ecliptic_latitude": "beta",
-    "psi": "psi",
-}
+from validation.lisa_harmonics import NAMES
 
 
 def linear_residuals(samples: Any = None) -> dict[str, float]:

@@ -13,6 +13,7 @@ def main() -> int:
         exact_rows,
         impostors,
         invariants,
+        lisa_harmonics,
         lisa_posteriors,
         noisy_runs,
         open_data,
@@ -21,7 +22,17 @@ def main() -> int:
     )
     from validation.harness import ROOT, carry_out, code_version
 
-    modules = (exact_rows, invariants, random_studies, noisy_runs, lisa_posteriors, open_data, precessing, impostors)
+    modules = (
+        exact_rows,
+        invariants,
+        random_studies,
+        noisy_runs,
+        lisa_posteriors,
+        open_data,
+        precessing,
+        impostors,
+        lisa_harmonics,
+    )
     known = {name: validation for module in modules for name, validation in module.VALIDATIONS.items()}
     parser = argparse.ArgumentParser(
         "python -m validation",

@@ -134,11 +134,39 @@ def judge_seeds(found: list[Row]) -> Summary:
     return Summary("Other LISA sources on several seeds.", checks, [sky, _evidence_table(found)])
 
 
+def with_harmonics(case: Row) -> Row:
+    study = study_of(case["study"], False, case["seed"]).with_values({"waveform.model": "IMRPhenomXHM"})
+    problem = study.model(), study.data(), study.prior()
+    result = dp.run(*problem, seed=study.seed)
+    return {
+        "widths": result.pca.std,
+        "forecast": dp.forecast(*problem).pca_std if study.seed == 1 else None,
+        **_evidences(result),
+    }
+
+
+def judge_harmonics(found: list[Row]) -> Summary:
+    checks = []
+    for name, runs in _by_study(found).items():
+        ratios = np.array([row["widths"] for row in runs]) / runs[0]["forecast"]
+        checks += [
+            within(f"{name}: components' widths against the forecast's", np.ravel(ratios - 1), 0.15),
+            *_repeats(name, runs),
+        ]
+    return Summary("The paper's GR source with IMRPhenomXHM.", checks, [_evidence_table(found)])
+
+
 def _both() -> list[Row]:
     return [{"study": name} for name in PAPER]
 
 
 VALIDATIONS = {
+    "lisa-xhm": Validation(
+        "both LISA studies with IMRPhenomXHM, over seeds and against their forecasts",
+        lambda: [case | {"seed": seed} for case in _both() for seed in SEEDS],
+        with_harmonics,
+        judge_harmonics,
+    ),
     "lisa-widths": Validation(
         "both LISA studies on three seeds against a long MCMC",
         lambda: [case | {"seed": seed} for case in _both() for seed in SEEDS],

@@ -77,7 +77,8 @@ def cos_sin(angle: Array) -> tuple[Array, Array]:
     half_turns = xp.round(angle * (1 / np.pi))
     x = angle - np.pi * half_turns
     sign = 1 - 2 * (half_turns - 2 * xp.floor(0.5 * half_turns))
-    return sign * polynomial(x * x, _COSINE), sign * x * polynomial(x * x, _SINE)
+    # XLA keeps the result of a division, but computes a product anew for each of its users.
+    return polynomial(x * x, _COSINE) / sign, x * polynomial(x * x, _SINE) / sign
 
 
 def arctan(x: Array) -> Array:

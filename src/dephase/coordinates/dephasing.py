@@ -9,13 +9,18 @@ from math import pi
 import numpy as np
 
 from dephase.arrays import Array, Complex
+from dephase.likelihood.modes import angular_factors, has_aligned_modes, modes_on, turned
+from dephase.likelihood.polynomials import Basis
 from dephase.likelihood.reference import Reference
+from dephase.model import INTRINSIC
 from dephase.waveforms.harmonics import Source
 
 #: A harmonic with less than this share of the SNR² does not shape the coordinates.
 _WEAK_HARMONIC = 1e-3
-#: Relative steps for the slopes by which an approximate waveform's phase is corrected.
-_STEP = 1e-6
+#: Relative steps for the polynomial by which an approximate waveform's phase is corrected: a linear and a cubic one.
+_STEP, _WIDE_STEP = 1e-6, 1e-3
+#: A cubic is fitted over this number over the SNR in the spins, q and ln of the chirp mass, but no more than the last.
+_REACH, _LARGEST_REACH = 20.0, 0.1
 
 
 class Dephasing:
@@ -43,31 +48,30 @@ class Dephasing:
                     row[:, each.nodes] = (
                         np.abs(each.norm_weights[:, index, index]) * np.abs(each.envelope[:, index]) ** 2
                     )
-                    pulls[-1][each.nodes] += np.sum(each.data_weights[:, index] * each.envelope[:, index], axis=0).imag
+                    # Only the data less the reference pull. The reference's other harmonics do not.
+                    rest = (each.data_weights - each.own_weights)[:, index]
+                    pulls[-1][each.nodes] += np.sum(rest * each.envelope[:, index], axis=0).imag
+        self._observations = [each.observation for each in rules]
         self._f = np.concatenate(list(self._frequencies.values()))
-        #: For each observation, the SNR² of each channel at each node.
+        #: For each detector, the SNR² of each channel at each node.
         self._powers = [np.concatenate(rows, axis=1) for rows in zip(*powers, strict=True)]
         weights = np.concatenate(self._powers).sum(axis=0) + 1e-30
         self._root, self._mean = np.sqrt(weights), weights / weights.sum()
-        orders = np.concatenate([np.full(len(f), float(m)) for m, f in self._frequencies.items()])
-        free = np.array([orders] if reference.arrivals is None else [orders, self._f])
+        self._orders = np.concatenate([np.full(len(f), float(m)) for m, f in self._frequencies.items()])
+        free = np.array([self._orders] if reference.arrivals is None else [self._orders, self._f])
         basis = np.linalg.qr((free * self._root).T)[0]
         self._whitening = self._root[:, None] * (np.eye(len(weights)) - basis @ basis.T)
         self._centre = {**centre} if reference.arrivals is None else {**centre, "time": np.zeros(())}
-        self._slopes: dict[str, np.ndarray] = {}
+        self._missing = None if self._model == model else self._missing_phase(steps)
         self._goal = self.phase(self._centre) + np.concatenate(pulls) / np.maximum(weights, 1e-3 * weights.mean())
-        if self._model != model:
-            self._slopes = self._missing_slopes(steps)
         if reference.arrivals is None:
             self._times = np.concatenate([model.time(self._centre, f, m) for m, f in self._frequencies.items()])
             self._own_gains = self._gains(reference.source, self._f, self._times)
 
     def phase(self, source: Source) -> np.ndarray:
         """Ψ at the nodes."""
-        phase = self._model.phases(source, self._frequencies)
-        for name, slope in self._slopes.items():
-            phase = phase + (source[name] - self._centre[name])[..., None] * slope
-        return phase
+        phase = self._approximate_phase(source)
+        return phase if self._missing is None else phase + self._missing[0].features(source) @ self._missing[1]
 
     def from_angles(self, angles: Source | None) -> Array:
         """What the response adds to the residual, less the data's phase. Shape (..., nodes), not yet whitened."""
@@ -82,7 +86,11 @@ class Dephasing:
                 delay + share * (lag - own_lag),
                 matched + gain * (share * own.conj() / (np.abs(own) ** 2 + 1e-300)),
             )
-        turn = np.angle(matched * (matched @ self._mean).conj()[..., None])
+        mean = (matched @ self._mean)[..., None]
+        turn = np.angle(matched * mean.conj())
+        if len(self._frequencies) > 1:
+            # The orbital phase cannot make up for a turn that several harmonics share, unless that is a change of sign.
+            turn = turn + np.angle(mean * mean) / 2
         return 2 * pi * self._f * delay - turn - self._goal
 
     def whitened(self, phase: np.ndarray) -> np.ndarray:
@@ -115,20 +123,47 @@ class Dephasing:
         """Each channel's complex response to the dominant harmonic, and its delay."""
         cosine, channels = np.cos(angles["theta_jn"])[..., None], []
         plus, cross = Complex((1 + cosine * cosine) / 2, 0.0), Complex(0.0, -cosine)
-        computed = {}
-        for each in self._reference.data.observations:
-            if each.detector.name not in computed:
-                geometry = each.response.geometry({**angles, "time": np.zeros(())}, each.orientation)
-                gains, delays = each.response(geometry, f, times, plus, cross)
-                computed[each.detector.name] = [(g.joined() + 0 * f, d) for g, d in zip(gains, delays, strict=True)]
-            channels += computed[each.detector.name]
+        for each in self._observations:
+            geometry = each.response.geometry({**angles, "time": np.zeros(())}, each.orientation)
+            gains, delays = each.response(geometry, f, times, plus, cross)
+            channels += [(gain.joined() + 0 * f, delay) for gain, delay in zip(gains, delays, strict=True)]
         return channels
 
-    def _missing_slopes(self, steps: dict[str, float]) -> dict[str, np.ndarray]:
-        """The slopes of the true phase less those of the approximate one, at the reference."""
-        moved = dict(self._centre)
-        for row, (name, size) in zip(np.eye(len(steps) + 1)[1:], steps.items(), strict=True):
-            # Each step goes towards zero, so that it crosses no physical limit.
-            moved[name] = moved[name] + row * (_STEP * size * (-1 if moved[name] > _STEP * size else 1))
-        missing = self._reference.model.phases(moved, self._frequencies) - self._model.phases(moved, self._frequencies)
-        return {name: (missing[i] - missing[0]) / (moved[name][i] - moved[name][0]) for i, name in enumerate(steps, 1)}
+    def _approximate_phase(self, source: Source) -> np.ndarray:
+        """(m/2) Ψ₂(2f/m) of the approximate waveform, which takes one call for all the harmonics."""
+        if len(self._frequencies) == 1:
+            return self._model.phase(source, self._f)
+        emitted, places = np.unique(2 * self._f / self._orders, return_inverse=True)
+        return self._model.phase(source, emitted)[..., places] * (self._orders / 2)
+
+    def _missing_phase(self, sizes: dict[str, float]) -> tuple[Basis, np.ndarray]:
+        """A polynomial for the true phase less the approximate one, about the reference.
+
+        It is linear for what a search has found. A whole source may be very loud, so its polynomial is cubic across
+        the width that its SNR leaves to the masses and spins, and follows each mode through its merger.
+        """
+        model, is_whole = self._reference.model, self._reference.arrivals is None
+        step, reach = (
+            (_WIDE_STEP, min(_REACH / self._reference.norm**0.5, _LARGEST_REACH)) if is_whole else (_STEP,) * 2
+        )
+        curved = tuple(name for name in sizes if name not in model.deviations)
+        steps = {name: step * size for name, size in sizes.items() if name not in curved}
+        axes = np.diag([(reach if name in INTRINSIC else step) * sizes[name] for name in curved])
+        basis = Basis(self._centre, curved, axes, steps, 3 if is_whole else 1)
+        missing = model.phases(basis.design, self._frequencies) - self._approximate_phase(basis.design)
+        if is_whole and has_aligned_modes(model):
+            missing = missing + self._lags_of_modes(basis)
+        return basis, basis.fitted(missing[0], missing[1:] - missing[0])
+
+    def _lags_of_modes(self, basis: Basis) -> np.ndarray:
+        """To first order in its modes' own lags, how the envelope of each harmonic turns across a basis's design."""
+        model, f, lags = self._reference.model, np.unique(self._f), []
+        theta = min(self._centre["theta_jn"], pi - self._centre["theta_jn"]) + 1e-3
+        for m, modes in zip(model.waveform.orders, modes_on(model, basis, f), strict=True):
+            if m in self._frequencies:
+                parts = modes.envelopes[:, 0] * angular_factors(m, theta)[:, :1]
+                # A weak mode counts by the part of it that lies along their sum.
+                shares = (parts / (parts.sum(axis=0) + 1e-300)).real.clip(-1, 2)[:, None, None]
+                own = modes.lags + turned(modes.envelopes, modes.envelopes[:, :1])[:, None]
+                lags.append(np.sum(shares * own, axis=0)[..., np.searchsorted(f, self._frequencies[m])])
+        return np.concatenate(lags, axis=-1)

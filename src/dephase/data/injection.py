@@ -32,6 +32,7 @@ def inject(
     maximum_frequency: float | None = None,
     duration: float | None = None,
     trigger_time: float | None = None,
+    analysed_with: Model | None = None,
 ) -> Data:
     """Data holding one source of a ``model``. ``data.injection`` records every value that was used.
 
@@ -42,7 +43,8 @@ def inject(
     ``maximum_frequency``, in Hz, are the band of every detector that was given none. Without them, each detector's band
     defaults to its own, up to the end of this source's waveform. ``duration``, in seconds, asks for the uniform grid of
     a segment of that length, and ``trigger_time`` is the epoch. The instrument may instead be the Data of ``observe``:
-    the signal is then added to that recorded strain, whose grid and epoch stay as they are.
+    the signal is then added to that recorded strain, whose grid and epoch stay as they are. If the data are to be
+    ``analysed_with`` a model that has further harmonics, the grid is made to hold those too.
     """
     if noise not in ("zero", "gaussian"):
         raise InputError(f'noise must be "zero" or "gaussian", not {noise!r}')
@@ -62,9 +64,8 @@ def inject(
     if isinstance(instrument, Data):
         data = instrument
     else:
-        data = Data(
-            empty_observations(model, values, instrument, epoch, minimum_frequency, maximum_frequency, duration), epoch
-        )
+        band = minimum_frequency, maximum_frequency
+        data = Data(empty_observations(model, values, instrument, epoch, band, duration, analysed_with), epoch)
     true = as_source(model, data, values)
     if snr is not None:
         # At 1 Mpc nothing has yet built up on the way.

@@ -90,10 +90,12 @@ def envelopes_and_phases(
     factor = 1.0 if calibration is None else calibration.factor(source, f)
     envelopes, phases = [], []
     for harmonic in harmonics or model.harmonics(source, f, response.moves):
-        channels = received(response, geometry, harmonic, f)
-        envelopes.append([a.joined() * (factor * observation.sees(harmonic.m)) for a, _ in channels])
+        unseen = [(Complex(0.0, 0.0), 0.0 * f)] * len(observation.strain)
+        channels = received(response, geometry, harmonic, f) if observation.sees(harmonic.m) else unseen
+        envelopes.append([a.joined() * factor for a, _ in channels])
         phases.append([phase for _, phase in channels])
-    shape = np.broadcast_shapes(envelopes[0][0].shape, phases[0][0].shape)
+    sizes = (*envelopes, *phases, [value[..., None] for value in map(np.asarray, source.values())])
+    shape = np.broadcast_shapes(*(np.shape(each) for row in sizes for each in row))
     stacked = (np.array([[np.broadcast_to(x, shape) for x in row] for row in rows]) for rows in (envelopes, phases))
     first, second = (np.moveaxis(array, (0, 1), (-2, -3)) for array in stacked)
     return first, second

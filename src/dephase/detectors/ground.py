@@ -10,7 +10,7 @@ import numpy as np
 from dephase.arrays import Array, Complex, cos_sin
 from dephase.detectors.calibration import Calibration
 from dephase.detectors.network import Instrument, Network
-from dephase.detectors.noise import NoiseCurve, design_curve
+from dephase.detectors.noise import NoiseCurve, check_band, design_curve
 from dephase.detectors.response import Vector, dot, over_frequencies, patterns, strain_along, wave_frame
 from dephase.detectors.sites import BUILT_IN, EARTH_ROTATION, Interferometer, Site, sidereal_angle
 from dephase.errors import InputError
@@ -94,6 +94,9 @@ class GroundDetector(Instrument):
         count = len(self.interferometers)
         return (self.name,) if count == 1 else tuple(f"{self.name}{number + 1}" for number in range(count))
 
+    def beside(self, frame: Frame) -> "GroundDetector":
+        return self
+
     def response(self, frame: Frame) -> GroundResponse:
         return GroundResponse(self.interferometers)
 
@@ -116,19 +119,6 @@ class GroundDetector(Instrument):
     def describe(self) -> dict[str, Any]:
         calibration = {"calibration": self.calibration.describe()} if self.calibration else {}
         return self.curve.describe() | calibration
-
-
-def check_band(name: str, curve: NoiseCurve, low: float | None, high: float | None) -> None:
-    """Refuse a band that a curve does not cover. Tables often stop one row short of a round frequency."""
-    first, last = curve.band
-    steps = np.diff(curve.frequencies[[0, 1, -2, -1]])[::2]
-    below, above = first - min(steps[0], 0.05 * first), last + min(steps[1], 0.05 * last)
-    for key, frequency in (("minimum_frequency", low), ("maximum_frequency", high)):
-        if frequency is not None and not below <= frequency <= above:
-            raise InputError(
-                f"{key} = {frequency:g} Hz is outside the noise curve of {name} ({curve.name}), "
-                f"which covers {first:g} to {last:g} Hz"
-            )
 
 
 def detector(

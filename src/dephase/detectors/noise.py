@@ -1,4 +1,4 @@
-"""Noise curves of ground-based detectors: the user's tables and the built-in design sensitivities."""
+"""Noise curves: the user's tables, and the built-in design sensitivities of ground detectors."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -26,13 +26,14 @@ CREDITS = {
     "CE-40km": "Cosmic Explorer, 40 km baseline. Cosmic Explorer project, CE-T2000017",
     "CE-20km": "Cosmic Explorer, 20 km, tuned for compact binaries. Cosmic Explorer project, CE-T2000017",
 }
-#: An era -> the curves of LIGO, Virgo and KAGRA in it. ET and CE keep their first design in every era.
+#: An era -> the curves of LIGO, Virgo and KAGRA in it. ET and CE keep their own curves in every era.
 _ERAS = {
     "design": ("aligo-design", "virgo-design", "kagra-design"),
     "O4": ("aligo-O4", "virgo-O4", "kagra-O4"),
     "A+": ("aligo-A+", "virgo-design", "kagra-design"),
     "O5": ("aligo-A+", "virgo-O5", "kagra-O5"),
 }
+_OWN_CURVES = {"ET": "ET-D", "CE": "CE", "CE40": "CE-40km", "CE20": "CE-20km"}
 _OTHER_NAMES = {
     "aLIGO": "aligo-design",
     "Virgo": "virgo-design",
@@ -114,10 +115,23 @@ def _usable_rows(frequencies: Any, values: Any, name: str) -> tuple[np.ndarray, 
     return frequencies, values
 
 
+def check_band(name: str, curve: NoiseCurve, low: float | None, high: float | None) -> None:
+    """Refuse a band that a curve does not cover. Tables often stop one row short of a round frequency."""
+    first, last = curve.band
+    steps = np.diff(curve.frequencies[[0, 1, -2, -1]])[::2]
+    below, above = first - min(steps[0], 0.05 * first), last + min(steps[1], 0.05 * last)
+    for key, frequency in (("minimum_frequency", low), ("maximum_frequency", high)):
+        if frequency is not None and not below <= frequency <= above:
+            raise InputError(
+                f"{key} = {frequency:g} Hz is outside the noise curve of {name} ({curve.name}), "
+                f"which covers {first:g} to {last:g} Hz"
+            )
+
+
 def design_curve(name: str, detector: str = "H1") -> NoiseCurve:
     """A built-in curve by its name, or a detector's curve in an era: "design", "O4", "A+" or "O5"."""
     site = detector.upper()[:2]
-    own = {"ET": "ET-D", "CE": "CE"}.get(site)
+    own = _OWN_CURVES.get(detector.upper()) or _OWN_CURVES.get(site)
     eras = {era: own or curves[{"V1": 1, "K1": 2}.get(site, 0)] for era, curves in _ERAS.items()}
     choices = eras | {curve: curve for curve in CREDITS} | _OTHER_NAMES
     for choice, curve in choices.items():

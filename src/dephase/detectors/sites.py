@@ -106,9 +106,18 @@ _SURVEYED = {
         (0.76270463257, 0.1819299673, 59.727, 2.432585716, -1.568521e-3, 1.385387659, -7.81898e-4),
     ],
 }
+# LIGO-India is at Aundha (LIGO-T2000158, as bilby lists it). No site has been chosen for the others. Theirs are those
+# of gwfast (Iacovelli et al. 2022): ET's Ls in Sardinia and the Meuse-Rhine region, and CE in Idaho and New Mexico.
+_PLANNED = {
+    "A1": Site(19.61330603, 77.03086103, 117.6157, 207.6165, elevation=440.0),
+    "ETS": Site(40 + 31 / 60, 9 + 25 / 60, 0.0, 90.0, length=15.0),
+    "ETMR": Site(50 + 43 / 60 + 23 / 3600, 5 + 55 / 60 + 14 / 3600, 45.0, 135.0, length=15.0),
+    "CE40": Site(43.827, -112.825, 270.0, 0.0, length=40.0),
+    "CE20": Site(33.160, -106.480, 210.0, 300.0, length=20.0),
+}
 #: Each built-in detector's interferometers. CE stands at Hanford.
 BUILT_IN = {name: tuple(Interferometer.surveyed(*row) for row in rows) for name, rows in _SURVEYED.items()}
-BUILT_IN["CE"] = BUILT_IN["H1"]
+BUILT_IN |= {"CE": BUILT_IN["H1"]} | {name: site.interferometers for name, site in _PLANNED.items()}
 
 
 @cache

@@ -123,18 +123,19 @@ def explored(
             )
     space = Space(model, data, prior, with_inclination=False)
     references = [Reference(model, data, source) for source in known if told]
+    reference = max(references, key=lambda each: each.ln_likelihood, default=None)
     # A source that another model made fits this one's signal only roughly, if at all.
-    fitting = [
-        each for each in references if each.norm - each.overlap.real < _MISFIT * each.norm**0.5 + 1e-6 * each.norm
-    ]
-    if fitting:
-        reference = max(fitting, key=lambda each: each.ln_likelihood)
-    else:
-        found = search.reference(best) if findings else as_found(model, data, known[0])
+    if (
+        reference is None
+        or reference.norm - reference.overlap.real > _MISFIT * reference.norm**0.5 + 1e-6 * reference.norm
+    ):
         ln_best = max(ln_best, *(each.norm / 2 for each in references), 0)
-        reference = Exploration(space, workers).centred(
-            Reference(model, data, _placed_anywhere(space, found, workers)), ln_best
-        )
+        if reference is None or reference.ln_likelihood < ln_best / 2:
+            found = search.reference(best) if findings else as_found(model, data, known[0])
+            reference, deficit = Reference(model, data, _placed_anywhere(space, found, workers)), ln_best
+        else:
+            deficit = abs(max(ln_best, (data.injection or {}).get("snr", 0) ** 2 / 2) - reference.ln_likelihood)
+        reference = Exploration(space, workers).centred(reference, deficit)
     return space, RidgeExplorer(space, reference, findings, workers), max(ln_best, reference.ln_likelihood)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from dephase.arrays import Complex, phasor
 from dephase.coordinates.cube import Cube
 from dephase.data.observation import Observation
+from dephase.detectors.orbits import ORBIT_RADIUS
 from dephase.detectors.sites import EARTH_RADIUS
-from dephase.detectors.space import ORBIT_RADIUS
 from dephase.likelihood.panels import CoarseGrid, Panels
 from dephase.likelihood.series import channel_positions, sites_of
 from dephase.waveforms.harmonics import Source

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dephase.data.grids import check_harmonics
 from dephase.data.observation import Data, Observation
 from dephase.data.signal import as_source, signal, take
 from dephase.errors import InputError
@@ -32,6 +33,7 @@ def checked_prior(model: Model, data: Data, prior: Prior | Mapping[str, Any]) ->
     for name in model.distance_scales(1000.0):
         if prior.fixed.get(name) and "luminosity_distance" in prior.distributions:
             raise InputError(f"{name} can be fixed only at 0 while the distance is free; give it a narrow range")
+    check_harmonics(model, data)
     time, (earliest, latest) = data.frame.time, prior.bounds(data.frame.time)
     if data.injection and earliest < latest and not earliest <= data.injection[time] <= latest:
         raise InputError(

@@ -6,6 +6,7 @@ from math import pi
 
 import numpy as np
 
+from dephase.arrays import Array
 from dephase.coordinates.ridge import Ridge
 from dephase.coordinates.sky import Angles, nearest_angles
 from dephase.coordinates.space import Space
@@ -37,11 +38,14 @@ class SampledRegion:
     ridge: Ridge
     likelihood: CompressedLikelihood
     is_bulk: bool = False
+    #: Whether one mixture proposes all the coordinates, or one each for the angles and for the rest.
+    is_one_block: bool = False
+    stand_in: CompressedLikelihood | None = None
 
     @classmethod
     def about(cls, space: Space, reference: Reference, panels: int) -> "SampledRegion":
-        """The peak of a reference, on this many panels at first."""
-        ridge = Ridge(space, reference)
+        """The peak of a reference, on this many panels at first. Several harmonics need twice as many."""
+        ridge, panels = Ridge(space, reference), panels * min(len(reference.orders), 2)
         likelihood = CompressedLikelihood(space.model, reference.data, reference, panels)
         return cls(space, Angles(space.extrinsic, reference, ridge.dephasing), ridge, likelihood)
 
@@ -59,16 +63,35 @@ class SampledRegion:
         return SampledRegion(space, self.angles, flat, likelihood, True)
 
     @cached_property
-    def broad(self) -> tuple[Mixture, ...]:
+    def blocks(self) -> tuple[Mixture, Mixture]:
+        """Mixtures that cover the coordinates of the angles, and all the others."""
         return Mixture.concentric(np.ones((1, len(self.angles.names)))), self.ridge.broad(len(self.space.loose))
+
+    @cached_property
+    def broad(self) -> tuple[Mixture, ...]:
+        if not self.is_one_block:
+            return self.blocks
+        rest, before = self.blocks[1], ((0, 0), (len(self.angles.names), 0))
+        widths = np.pad(np.diagonal(rest.factors, axis1=1, axis2=2), before, constant_values=1)
+        return (Mixture.concentric(widths, np.pad(rest.means, before)),)
 
     @property
     def cost(self) -> float:
         waveform, nodes = self.space.model.waveform, len(self.likelihood.panels.frequencies)
-        return 12 + nodes * len(waveform.orders) * (0.1 if waveform.traceable else 0.3 + ("a_1" in waveform.parameters))
+        cheap = waveform.traceable or self.likelihood.expansion is not None
+        return 12 + nodes * len(waveform.orders) * (0.1 if cheap else 0.3 + ("a_1" in waveform.parameters))
 
     def on(self, likelihood: CompressedLikelihood) -> "SampledRegion":
         return replace(self, likelihood=likelihood)
+
+    @property
+    def rough(self) -> "SampledRegion":
+        """The region with its cheapest likelihood. That may shape a proposal, but never weighs a draw."""
+        return self if self.stand_in is None else self.on(self.stand_in)
+
+    def with_stand_in(self, sources: Source, tolerance: Array) -> "SampledRegion":
+        """The region with an expansion about some sources, if one errs there by less than ``tolerance`` nats."""
+        return replace(self, stand_in=self.likelihood.expanded_for(sources, tolerance))
 
     def evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
         angles, ln_angles = self.angles.at(z[:, : len(self.angles.names)])

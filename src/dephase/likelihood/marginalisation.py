@@ -142,6 +142,7 @@ def _peaks(overlaps: Overlaps, model: Model, flips: bool, scales: tuple[float, f
     stiffness = sum(m * m * overlaps.norm[:, i, i].real for i, m in enumerate(orders))
     for step in range(_NEWTON_STEPS + 1):
         turn, power = phasor(-angle).astype(complex), np.ones(angle.shape, complex)
+        turn /= np.abs(turn)  # single precision would cost a loud signal's ln L a nat
         size, norm, size_slope, norm_slope = 0.0, beats[0].real + 1e-12, 0.0, 0.0
         for m in range(1, len(beats)):
             power = power * turn

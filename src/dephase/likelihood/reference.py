@@ -1,7 +1,7 @@
 """The signal about which a likelihood is compressed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +9,14 @@ import numpy as np
 from dephase.arrays import Complex, phasor
 from dephase.data.observation import Data, Observation
 from dephase.data.signal import envelopes_and_phases
-from dephase.likelihood.panels import CoarseGrid, Panels
+from dephase.likelihood.panels import PANEL, CoarseGrid, Panels
 from dephase.model import Model
-from dephase.waveforms.harmonics import Source
+from dephase.waveforms.harmonics import Harmonic, Source
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Relative-binning weights of one observation. With uₘ = hₘ exp(iΦ₀ₘ) at the nodes, for carriers Φ₀ₘ,
+    """Relative-binning weights of one detector. With uₘ = hₘ exp(iΦ₀ₘ) at the nodes, for carriers Φ₀ₘ,
 
         4 Σ d* hₘ Δf/S = Σ Wₘ uₘ,      4 Σ hₘ hₙ* Δf/S = Σ Vₘₙ uₘ uₙ*
 
@@ -24,11 +24,17 @@ class Rule:
     with h - h₀ and not with the SNR. Nothing is divided by the reference, so its zeros are harmless.
     """
 
-    nodes: slice  # of the panels' nodes, those in the observation's band
+    observation: Observation  # one of the detector's, for its response
+    nodes: slice  # of the panels' nodes, those in the detector's band
     carrier: np.ndarray  # Φ₀, (channels, harmonics, nodes)
     envelope: np.ndarray  # the reference's own u, at its orbital phase
     data_weights: np.ndarray  # W, (channels, harmonics, nodes)
     norm_weights: np.ndarray  # V, (channels, harmonics, harmonics, nodes)
+
+    @cached_property
+    def own_weights(self) -> np.ndarray:
+        """The W that data equal to the reference would have."""
+        return np.einsum("cmnk,cnk->cmk", self.norm_weights, self.envelope.conj())
 
 
 class Reference:
@@ -46,7 +52,7 @@ class Reference:
         self._amplitudes: list[np.ndarray | float] = [1.0] * len(data.observations)
         self._signals = []
         for index, observation in enumerate(data.observations):
-            envelope, carrier = self._on(index, observation.frequencies)
+            envelope, carrier = self._on(index, observation, observation.frequencies)
             turn = Complex.lagging(carrier).joined() if arrivals is None else phasor(carrier)
             if arrivals is not None:
                 template = (envelope * turn)[:, 0]
@@ -96,27 +102,41 @@ class Reference:
         return Panels.following(self.data.frequencies, measure)
 
     def rules(self, panels: Panels) -> list[Rule]:
-        """For each observation, the weights on these panels."""
-        parts = []
-        for index, observation in enumerate(self.data.observations):
-            nodes = nodes_within(panels, observation)
-            envelope, carrier = self._on(index, panels.frequencies[nodes])
-            turn, residual = self._signals[index][1], observation.weights * self._residuals[index].conj()
-            norm_weights = cross_weights(panels, self.data, observation, turn)[..., nodes]
-            residual = panels.projected(self.data.on_common_grid(observation, residual[:, None] * turn), 7 / 6)
-            own = np.einsum("cmnk,cnk->cmk", norm_weights, envelope.conj())
-            parts.append((nodes, carrier, envelope, own, residual[..., nodes], norm_weights))
+        """For each detector, the weights on these panels. Observations of single harmonics add up to one rule."""
+        groups: dict[str | int, list[int]] = {}
+        for index, each in enumerate(self.data.observations):
+            # A search fits an amplitude to each observation, so those share no envelope.
+            groups.setdefault(each.detector.name if self.arrivals is None else index, []).append(index)
+        parts = [self._rule(panels, group) for group in groups.values()]
         # The rule's own errors at the reference, which matter at an SNR of thousands, are known and taken out.
-        norm = sum(np.sum(own * envelope).real for _, _, envelope, own, _, _ in parts) + 1e-300
-        share = (self.overlap - sum(np.sum(residual * envelope) for _, _, envelope, _, residual, _ in parts)) / norm
+        norm = sum(np.sum(part.own_weights * part.envelope).real for part in parts) + 1e-300
+        share = (self.overlap - sum(np.sum(part.data_weights * part.envelope) for part in parts)) / norm
         return [
-            Rule(nodes, carrier, envelope, share * own + residual, norm_weights * (self.norm / norm))
-            for nodes, carrier, envelope, own, residual, norm_weights in parts
+            replace(
+                part,
+                data_weights=part.data_weights + share * part.own_weights,
+                norm_weights=part.norm_weights * (self.norm / norm),
+            )
+            for part in parts
         ]
 
-    def _on(self, index: int, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _rule(self, panels: Panels, group: list[int]) -> Rule:
+        """The rule of some observations of one detector, with the data less the reference in place of the data."""
+        observations = [self.data.observations[index] for index in group]
+        nodes, norm_weights, data_weights = nodes_within(panels, observations), np.zeros(()), np.zeros(())
+        for index, each in zip(group, observations, strict=True):
+            turn, residual = self._signals[index][1], each.weights * self._residuals[index].conj()
+            seen = np.array([each.sees(m) for m in self.orders])[:, None]
+            norm_weights = norm_weights + cross_weights(panels, self.data, each, turn) * (seen * seen.T)[..., None]
+            products = self.data.on_common_grid(each, residual[:, None] * turn * seen)
+            data_weights = data_weights + panels.projected(products, 7 / 6)
+        whole = replace(observations[0], harmonic=None)
+        envelope, carrier = self._on(group[0], whole, panels.frequencies[nodes])
+        return Rule(whole, nodes, carrier, envelope, data_weights[..., nodes], norm_weights[..., nodes])
+
+    def _on(self, index: int, observation: Observation, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An observation's envelope and Φ₀ at any frequencies, each with shape (channels, harmonics, n)."""
-        model, observation, source = self.model, self.data.observations[index], self.source
+        model, source = self.model, self.source
         if self.arrivals is not None:
             first = sum(len(each.strain) for each in self.data.observations[:index])
             arrivals = np.asarray(self.arrivals)[first : first + len(observation.strain), None, None]
@@ -126,21 +146,29 @@ class Reference:
             envelope = envelope if carrier is phase else envelope * phasor(phase - carrier)
             envelope = envelope * observation.sees(2) * self._amplitudes[index] + 0 * arrivals
             return envelope, carrier + 2 * np.pi * f * arrivals
-        harmonics = model.harmonics(source, f, observation.response.moves)
+        harmonics = slow_harmonics(model, source, f, observation.response.moves)
         envelope, carrier = envelopes_and_phases(model, observation, source, f, harmonics)
-        if not model.waveform.traceable:
-            # LAL returns the oscillating signal itself, so its fast phase is divided out here.
-            fast = np.array([model.phase(source, f, each.m) - each.phase for each in harmonics])
-            envelope, carrier = envelope * np.exp(1j * fast), carrier + fast
         return envelope * model.turns(source["phase"])[:, None], carrier
 
 
-def nodes_within(panels: Panels, observation: Observation) -> slice:
-    """The nodes of the panels that hold any of an observation's frequencies."""
-    low, high = np.log(observation.frequencies[[0, -1]])
-    inside = np.flatnonzero((panels.limits[1] >= low) & (panels.limits[0] <= high))
-    size = len(panels.frequencies) // len(panels)
-    return slice(size * inside[0], size * (inside[-1] + 1))
+def slow_harmonics(model: Model, source: Source, f: np.ndarray, timed: bool = False) -> list[Harmonic]:
+    """``model.harmonics`` with all of the fast oscillation in Ψ. LAL returns the oscillating signal itself."""
+    harmonics = model.harmonics(source, f, timed)
+    if model.waveform.traceable:
+        return harmonics
+    phases = [model.phase(source, f, each.m) for each in harmonics]
+    turns = [Complex.lagging(each.phase - phase) for each, phase in zip(harmonics, phases, strict=True)]
+    return [
+        each._replace(plus=each.plus * turn, cross=each.cross * turn, phase=phase)
+        for each, turn, phase in zip(harmonics, turns, phases, strict=True)
+    ]
+
+
+def nodes_within(panels: Panels, observations: Sequence[Observation]) -> slice:
+    """The nodes of the panels that span the frequencies of some observations."""
+    ends = np.log([each.frequencies[[0, -1]] for each in observations])
+    inside = np.flatnonzero((panels.limits[1] >= ends.min()) & (panels.limits[0] <= ends.max()))
+    return slice(PANEL * inside[0], PANEL * (inside[-1] + 1))
 
 
 def cross_weights(panels: Panels, data: Data, observation: Observation, turns: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dephase.analysis.forecast import forecast
 from dephase.errors import ComputationError
+from dephase.reproduce import bayes_factor_comparisons as comparisons
 from dephase.reproduce.reproduction import Reproduction
 from dephase.results.summary import Check, Summary, Table, plus_minus
-from dephase.study import Study, example_path, load_study
+from dephase.study import example_path, load_study
 from dephase.study.scan import Scan, scan
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ PAPER_FITTING_FACTOR, PAPER_EXPONENT = 0.992, (1.95, 0.4)
 def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> Reproduction:
     """Forecast and run the paper's source over its range of deviations and of SNRs."""
     study = load_study(example_path("bayes-factor")).with_values({"seed": seed})
-    deviation = deviation_at(study, PAPER_FITTING_FACTOR)
+    deviation = comparisons.deviation_at(study, PAPER_FITTING_FACTOR)
     by_deviation = scan(study, "injection.dchi_3", DEVIATIONS, exact=True, progress=progress)
     at_fixed_fit = study.with_values({"injection.dchi_3": deviation})
     by_snr = scan(at_fixed_fit, "injection.snr", SNRS, exact=True, progress=progress)
@@ -37,13 +37,15 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
         raise ComputationError(errors[0])
     law, law_error = power_law(*(by_snr.column(name) for name in ("value", "exact", "exact_error")))
     misses = {name: float(max(abs(by_deviation.column(name) - by_deviation.column("exact")))) for name in FORMULAS}
+    signs = comparisons.both_signs(study, comparisons.FITTING_FACTORS, progress)
+    scatter = comparisons.noise_scatter(at_fixed_fit, comparisons.REALISATIONS, progress)
     summary = Summary(
         f"The largest error in ln B is {misses['linear']:.1f} for the paper's formula that is linear in 1 - FF (its "
         f"Eq. 6), {misses['quadratic']:.1f} for the quadratic one (Eq. 16), {misses['extended']:.1f} for the one "
         "extended "
         f"by GR's wider posterior (Eq. 20), and {misses['best']:.2f} for dephase's own prediction. "
         f"ln B grows as SNR to the power {plus_minus(law[1], law_error[1])}.",
-        _claims(by_deviation, misses, law[1], law_error[1]),
+        [signs.check, scatter.check, *_claims(by_deviation, misses, law[1], law_error[1])],
         [
             _table("Figures 3 and 4: SNR 20", by_deviation),
             _table(f"Figure 2: dchi_3 = {deviation:.4f}, where FF = {PAPER_FITTING_FACTOR}", by_snr),
@@ -55,12 +57,16 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
                     for name, value, error in zip("αβγ", law, law_error, strict=True)
                 ],
             ),
+            signs.table,
+            scatter.table,
         ],
     )
     values = {
         "by_deviation": by_deviation.to_dict(),
         "by_snr": by_snr.to_dict() | {"dchi_3": deviation},
         "largest_error": misses,
+        "both_signs": signs.values,
+        "noise_scatter": scatter.values,
         "power_law": dict(zip(("alpha", "beta", "gamma"), law, strict=True)) | {"beta_error": law_error[1]},
     }
 
@@ -70,21 +76,6 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
         return figure_sections(study, by_deviation, by_snr, law)
 
     return Reproduction(f"Reproduction of “{TITLE}”", summary, values, sections)
-
-
-def deviation_at(study: Study, fitting_factor: float) -> float:
-    """The positive dchi_3 with this fitting factor, by the secant rule on √(1 - FF), which is nearly linear in it."""
-    points = [(0.0, 0.0)]
-    deviation, wanted = 0.25, np.sqrt(1 - fitting_factor)
-    for _ in range(8):
-        each = study.with_values({"injection.dchi_3": deviation})
-        found = forecast(each.model(), each.data(), each.prior()).fitting_factor
-        if abs(found - fitting_factor) < 2e-5:
-            return deviation
-        points.append((deviation, np.sqrt(1 - found)))
-        (x0, y0), (x1, y1) = points[-2:]
-        deviation = float(x1 + (wanted - y1) * (x1 - x0) / (y1 - y0))
-    raise ComputationError(f"no dchi_3 was found with a fitting factor of {fitting_factor}")
 
 
 def power_law(snr: np.ndarray, ln_b: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dephase.evidence.inference import infer
+from dephase.reproduce.lisa_harmonics import Harmonics
 from dephase.reproduce.reproduction import Reproduction
 from dephase.results.summary import Check, Summary, Table
 from dephase.stats.pca import PCA, principal_components
@@ -99,13 +100,16 @@ def recover(study: Study, progress: Callable[[str], None] | None = None) -> Reco
 
 
 def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> Reproduction:
-    """Recover the paper's four injections."""
-    found = {}
+    """Recover the paper's four injections, and add higher harmonics to its GR source."""
+    found, harmonics = {}, {}
     for test in PAPER:
         for violated in (False, True):
             if progress:
                 progress(f"Test of {test}, with {'the deviations of Table 1' if violated else 'a GR source'}")
             found[test, violated] = recover(study_of(test, violated, seed), progress)
+        if progress:
+            progress(f"Test of {test}, with higher harmonics")
+        harmonics[test] = Harmonics.of(test, study_of(test, False, seed))
     claims = [_claim(test, found[test, True]) for test in PAPER]
     summary = Summary(
         f"The paper's main claim {'holds' if all(claim.passed for claim in claims) else 'does not fully hold'}: "
@@ -114,6 +118,7 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
         [
             *claims,
             *(_agreement(test, found[test, False]) for test in PAPER),
+            *(each.check() for each in harmonics.values()),
             Check(
                 None,
                 "A component's sign is a convention, and its distance from GR changes greatly with a slight turn of "
@@ -122,11 +127,15 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
                 "7.5e6 on the total mass is taken to be 7.5e5, and its Eqs. 8, 12, 13 and 16 are corrected.",
             ),
         ],
-        [*(_widths(test, found[test, False]) for test in PAPER), *(_distances(t, found[t, True]) for t in PAPER)],
+        [
+            *(_widths(test, found[test, False]) for test in PAPER),
+            *(_distances(t, found[t, True]) for t in PAPER),
+            *(each.table() for each in harmonics.values()),
+        ],
     )
     values = {
         test: {"gr_injection": found[test, False].to_dict(), "non_gr_injection": found[test, True].to_dict()}
-        | {"paper": vars(PAPER[test])}
+        | {"paper": vars(PAPER[test]), "higher_harmonics": harmonics[test].to_dict()}
         for test in PAPER
     }
     return Reproduction(f"Reproduction of “{TITLE}”", summary, values, lambda: _sections(found, seed))

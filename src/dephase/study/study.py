@@ -16,13 +16,14 @@ from dephase.errors import InputError
 from dephase.formats.events import check_event_name, check_trigger, event_time, fetch_strain, is_dated
 from dephase.formats.strain import read_strain
 from dephase.model import NATIVE, Model, named_model
-from dephase.parameters import BARYCENTRE, DEVIATIONS, EFFECTS, GEOCENTRE, MASSES
+from dephase.parameters import DEVIATIONS, EFFECTS, GEOCENTRE, MASSES
 from dephase.priors import DeltaFunction, Prior
 from dephase.stats.odds import subhypotheses
-from dephase.study.detector_schema import SPACE
+from dephase.study.detector_schema import SpaceSection, frame_of
 from dephase.study.detectors import Detectors
 from dephase.study.hypotheses import check_source, fti_settings, path_in, prior_entries, source_entries
 from dephase.study.overrides import lowered, replaced
+from dephase.study.recorded_tdi import recorded_tdi
 from dephase.study.schema import Document
 from dephase.study.section import validated
 
@@ -46,7 +47,7 @@ class Study:
         self.seed, self.label = spec.seed, spec.label or name
         self.sampler, self.campaign, self.forecast = spec.sampler, spec.campaign, spec.forecast
         self.cosmology = Cosmology(spec.cosmology.hubble_constant, spec.cosmology.matter_density)
-        self.frame = BARYCENTRE if spec.detectors.keys() <= set(SPACE) else GEOCENTRE
+        self.frame = frame_of(spec.detectors)
         #: Whether the data are recorded strain rather than a simulation.
         self.observed = spec.data.event is not None or any(getattr(d, "strain", None) for d in spec.detectors.values())
         self._source = source_entries(spec.injection, self.cosmology)
@@ -80,7 +81,7 @@ class Study:
         #: The time to which phases and the default time prior refer, s.
         self.epoch = self._epoch(prior)
         self._prior = prior.completed(self.frame, self.epoch, *own)
-        self._first_segment = self._checked_segment() if self.observed else None
+        self._first_segment = self._checked_segment() if self.observed and self.frame == GEOCENTRE else None
         if not self.observed:
             self.instrument()
 
@@ -143,6 +144,10 @@ class Study:
         wanted, seed = self._spec.data, self.seed if seed is None else seed
         if self._segment:
             data = self._recorded(self._segment, seed, source)
+        elif self.observed:
+            data = self._with_injection(
+                recorded_tdi(self._detectors, wanted, self.epoch, self.model(), self._prior), seed, source
+            )
         else:
             data = inject(
                 self.injected_model(),
@@ -154,6 +159,7 @@ class Study:
                 maximum_frequency=wanted.maximum_frequency,
                 duration=wanted.duration,
                 trigger_time=self.epoch,
+                analysed_with=self.model(),
             )
         return self._detectors.with_artefacts(data).with_calibration(self._detectors.envelopes)
 
@@ -185,6 +191,9 @@ class Study:
     def _recorded(self, segment: Segment, seed: int | tuple[int, ...], source: Mapping[str, Any] | None) -> Data:
         detectors, check = self._detectors, self._spec.data.check_noise
         data = condition(self._strain(segment), detectors.curves, segment, check, detectors.bands, detectors.sites)
+        return self._with_injection(data, seed, source)
+
+    def _with_injection(self, data: Data, seed: int | tuple[int, ...], source: Mapping[str, Any] | None) -> Data:
         if source or self._source:
             return inject(self.injected_model(), self._source_with(source or {}), data, seed=seed)
         return data
@@ -239,8 +248,8 @@ class Study:
         elif spec.data.trigger_time is None and self.frame.time not in self._source:
             raise InputError("recorded strain needs data.trigger_time, the GPS time of the merger")
         for name, table in spec.detectors.items():
-            if name in (*SPACE, "ET"):
-                raise InputError(f"{name} can only be simulated, so it cannot take strain or an event")
+            if name == "ET" or (isinstance(table, SpaceSection) and (self.frame == GEOCENTRE or spec.data.event)):
+                raise InputError(f"{name} can only be simulated here, so it cannot take strain or an event")
             if spec.data.event is None and not table.strain:
                 raise InputError(f"detectors.{name} needs a strain file, like the other detectors")
             if table.strain and not (path := path_in(self.folder, table.strain)).is_file():

@@ -41,6 +41,7 @@ _LATEST_REFERENCE = 0.1
 #: added.
 _PAST_TIDAL_MERGER = 8192.0
 _TRIAL_PHASES = 16
+_TIMES_PER_OCTAVE, _FREQUENCY_STEPS = 6, np.array([-1e-5, 1e-5])
 #: The first is a hook for other code. The others crash the interpreter when called as any other model is.
 _UNUSABLE = ("ExternalPython", "SpinTaylorT4Fourier", "SpinTaylorT5Fourier")
 #: Below this many frequencies in all, sending a batch to another process costs more than computing it.
@@ -97,7 +98,7 @@ class LALWaveform:
         return own * (m / 2) + self._added_phase(terms, f, m)
 
     def time(self, terms: Any, f: Array, m: int) -> Array:
-        return self.approximation.time(self._approximate(terms), f, m)
+        return self._times(terms, f, (m,))[0]
 
     def face_on(self, terms: Any, f: Array) -> tuple[Array, Array]:
         if self.name.startswith("IMRPhenomX"):
@@ -110,14 +111,14 @@ class LALWaveform:
 
     def harmonics(self, terms: Any, f: Array, timed: bool) -> list[Harmonic]:
         split = self._split(terms, f, aligned=False) / terms["source"]["luminosity_distance"][..., None, None, None]
-        approximate = self._approximate(terms) if timed else None
+        times = self._times(terms, f, self.orders) if timed else [None] * len(self.orders)
         return [
             Harmonic(
                 m,
                 Complex.of(split[..., index, 0, :]),
                 Complex.of(split[..., index, 1, :]),
                 self._added_phase(terms, f, m),
-                self.approximation.time(approximate, f, m) if timed else None,
+                times[index],
             )
             for index, m in enumerate(self.orders)
         ]
@@ -144,6 +145,23 @@ class LALWaveform:
 
     def _approximate(self, terms: Any, amplitude: bool = False) -> Any:
         return self.approximation.terms(terms["source"], terms["changes"], amplitude)
+
+    def _times(self, terms: Any, f: Array, orders: tuple[int, ...]) -> list[Array]:
+        """t_f of some harmonics. IMRPhenomX defines its deviations in its own way, so its own phase is differenced."""
+        if not self.name.startswith("IMRPhenomX"):
+            approximate = self._approximate(terms)
+            return [self.approximation.time(approximate, f, m) for m in orders]
+        # t f^(8/3) varies slowly, so it is interpolated from a few fixed frequencies in each octave.
+        places = [np.log2(f * (2 / m)) * _TIMES_PER_OCTAVE for m in orders]
+        first = floor(np.min(places)) - 1
+        nodes, steps = 2 ** (np.arange(first, np.max(places) + 3) / _TIMES_PER_OCTAVE), 1 + _FREQUENCY_STEPS
+        own = self._computed(lal_calls.continuous_phase, self._dominant, terms, np.outer(nodes, steps).ravel(), True)
+        slow, span = (own[..., 1::2] - own[..., ::2]) * nodes ** (5 / 3), 2 * pi * np.ptp(steps)
+        return [
+            _cubic(slow, place - first) * (f * (2 / m)) ** (-8 / 3) / span
+            + (self._added_phase(terms, f * steps[1], m) - self._added_phase(terms, f * steps[0], m)) / (span * f)
+            for m, place in zip(orders, places, strict=True)
+        ]
 
     def _added_phase(self, terms: Any, f: Array, m: int) -> Array:
         """The part of Ψₘ that LAL does not compute: the time of merger, and deviations that it lacks."""
@@ -172,9 +190,7 @@ class LALWaveform:
         bare = self.approximation.terms(terms["source"], changes._replace(inspiral={}, overall={(0.0, 0): 0.0}), False)
         before, after = (np.stack([self.approximation.phase(bare, x, m) for m in self.orders], -2) for x in (grid, f))
         slow, place = split * np.exp(1j * before)[..., None, :], (f - grid[0]) / (grid[1] - grid[0])
-        first = np.clip(place.astype(int) - 1, 0, len(grid) - 4)
-        weights = np.vander(place - first, 4) @ np.linalg.inv(np.vander(np.arange(4.0)))
-        return sum(slow[..., first + tap] * weights[:, tap] for tap in range(4)) * np.exp(-1j * after)[..., None, :]
+        return _cubic(slow, place) * np.exp(-1j * after)[..., None, :]
 
     def _computed(self, function: Any, calls: Any, terms: Any, f: np.ndarray, aligned: bool) -> np.ndarray:
         """``function`` of ``lal_calls`` for sources of any shape. ``aligned`` makes them face-on and aligned."""
@@ -200,6 +216,13 @@ class LALWaveform:
         else:
             result = self.workers.submit(function, *arguments).result()
         return result[..., len(before) : len(before) + len(f)].reshape(*shape, *result.shape[1:-1], len(f))
+
+
+def _cubic(values: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Values on an even grid along their last axis, interpolated to fractional indices."""
+    first = np.clip(place.astype(int) - 1, 0, values.shape[-1] - 4)
+    weights = np.vander(place - first, 4) @ np.linalg.inv(np.vander(np.arange(4.0)))
+    return sum((values[..., first + tap] * weights[:, tap] for tap in range(4)), np.zeros(()))
 
 
 def lalsimulation_angles(iota: float, spins: list[float], masses: Any, reference: float, phase: float) -> list[float]:

@@ -77,6 +77,8 @@ class Vetter:
 
     def _examined(self, result: Result, vetting: Vetting) -> Vetting:
         gr, names, suspect, alternatives = self._gr, result.deviations, is_suspect(result), []
+        if gr.data.is_recorded and not can_be_scanned(gr.data):
+            raise InputError("dephase has no model of a mission's glitches, nor of the other sources in its series")
         test = Fit(gr.model, gr.data, result.prior, result.test)
         # Every further ln B of this test is put on the verdict's scale, from which automatic ranges are taken out.
         ln_b, shift = vetting.ln_bayes_factor, vetting.ln_bayes_factor - result.ln_bayes_factor
