@@ -36,6 +36,15 @@ class Cosmology:
         """D_L = (1 + z) (c/H₀) ∫ dz/E(z), in Mpc."""
         return _interpolated(redshift, _LN_REDSHIFTS, _ln_distances(self, 2.0))
 
+    def hubble_distance(self, redshift: Any) -> Any:
+        """c/H(z) in Mpc, which is the slope of the comoving distance with z."""
+        expansion = np.sqrt(self.matter_density * ((1 + redshift) ** 3 - 1) + 1)
+        return SPEED_OF_LIGHT / 1e3 / self.hubble_constant / expansion
+
+    def distance_slope(self, redshift: Any) -> Any:
+        """dD_L/dz in Mpc."""
+        return self.luminosity_distance(redshift) / (1 + redshift) + (1 + redshift) * self.hubble_distance(redshift)
+
     def dispersion_distance(self, alpha: float, luminosity_distance: Any) -> Any:
         """D_α = (1 + z)^(1-α) (c/H₀) ∫ (1 + z)^(α-2) dz/E(z), in Mpc."""
         return _interpolated(luminosity_distance, _ln_distances(self, 2.0), _ln_distances(self, alpha, 1 - alpha))

@@ -63,6 +63,11 @@ class Model:
         return tuple(name for family in self.families for name in family.shape_names)
 
     @property
+    def degrees(self) -> dict[str, float]:
+        """For each deviation in which the change of the signal is not linear, the power to which it enters."""
+        return {name: degree for family in self.families for name, degree in family.degrees.items()}
+
+    @property
     def dchi_scales(self) -> str:
         """The spin convention of the dchi terms."""
         return self.describe()["dchi_scales"]
@@ -121,6 +126,12 @@ class Model:
         """For each deviation whose effect grows with the luminosity distance, the factor that multiplies it."""
         return {k: s for family in self.families for k, s in family.distance_scales(distance, self.cosmology).items()}
 
+    def at_distance(self, source: Source, distance: Array) -> dict[str, Array]:
+        """Sources at another distance, with each deviation at the value that keeps its effect."""
+        here, there = (self.distance_scales(d) for d in (source["luminosity_distance"], distance))
+        moved = {name: source[name] * (here[name] / there[name]) for name in here}
+        return {**source, **moved, "luminosity_distance": np.asarray(distance)}
+
     def terms(self, source: Source, amplitude: bool = True) -> Any:
         """All the waveform's work on sources that does not depend on frequency."""
         binary, families = Binary(source), self.families
@@ -128,7 +139,7 @@ class Model:
         changes = Changes(
             binary,
             lambda whole: added(*(family.orders(binary, whole, source) for family in families)),
-            added(*(family.inspiral(binary, source) for family in families)),
+            added(*(family.inspiral(binary, source, self.cosmology) for family in families)),
             added(*(family.coefficients(source) for family in families)),
             added(delay, *(family.overall(binary, source, self.cosmology) for family in families)),
         )
@@ -244,11 +255,12 @@ def named_model(
     *,
     effects: Iterable[str] = (),
     fti: dict[str, Any] | None = None,
+    bodies: dict[str, Any] | None = None,
     **lal_settings: Any,
 ) -> Model:
     """The model of a study: a waveform with the ``families_of`` some names. ``lal_settings`` go to ``LALModel``."""
     native = [make for known, make in NATIVE.items() if known.lower() == name.strip().lower()]
     model = native[0](cosmology) if native else LALModel(name, cosmology, **lal_settings)
-    for family in families_of(deviations, effects, dchi_scales, fti):
+    for family in families_of(deviations, effects, dchi_scales, fti, bodies):
         model += family
     return model

@@ -45,9 +45,17 @@ QUADRUPOLE = ("dkappa_s", "dkappa_a")
 #: The name of a harmonic's change of amplitude -> its m.
 HARMONIC_AMPLITUDES = {"amplitude_21": 1, "amplitude_33": 3}
 BIREFRINGENCE = ("birefringence_velocity", "birefringence_amplitude")
+#: The name of a coupling -> its theory's key in ``deviations.couplings``.
+COUPLINGS = {
+    "dipole_b": "dipole",
+    "inverse_omega": "brans_dicke",
+    "sqrt_alpha_gb": "scalar_gauss_bonnet",
+    "sqrt_alpha_cs": "dynamical_chern_simons",
+    "gdot_over_g": "varying_g",
+}
 DEVIATIONS = (
     *(*POST_NEWTONIAN, *MERGER_RINGDOWN, *PPE, *DISPERSION),
-    *(*QUADRUPOLE, *HARMONIC_AMPLITUDES, *BIREFRINGENCE, "acceleration"),
+    *(*QUADRUPOLE, *HARMONIC_AMPLITUDES, *BIREFRINGENCE, "acceleration", *COUPLINGS),
 )
 #: Parameters of effects that GR allows. An acceleration may be tested instead, as the LVK does.
 EFFECTS = ("eccentricity", "acceleration", "morse_phase", "lens_mass", "lens_offset")
@@ -117,6 +125,11 @@ PARAMETERS: dict[str, Parameter] = {
     "birefringence_velocity": Parameter("k_V^{(5)}", "m", aliases=("kv5",)),
     "birefringence_amplitude": Parameter(r"\kappa"),
     "acceleration": Parameter("a/c", "1/s", aliases=("a_by_c",)),
+    "dipole_b": Parameter("B"),
+    "inverse_omega": Parameter(r"1/\omega", "", 0, inf),
+    "sqrt_alpha_gb": Parameter(r"\sqrt{\alpha_\mathrm{GB}}", "km", 0, inf),
+    "sqrt_alpha_cs": Parameter(r"\sqrt{\alpha_\mathrm{CS}}", "km", 0, inf),
+    "gdot_over_g": Parameter(r"\dot G/G", "1/yr"),
     "eccentricity": Parameter("e_{10}", "", 0, 0.6),
     "morse_phase": Parameter(r"\phi_\mathrm{Morse}", "rad"),
     "lens_mass": Parameter("M_{Lz}", "M_sun", 0, inf),

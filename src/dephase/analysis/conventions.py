@@ -34,6 +34,7 @@ def _logarithm(settings: Settings) -> str:
 #: Each convention, the deviations whose meaning depends on it (None for all), and how to read it from the settings.
 _CONVENTIONS: tuple[tuple[str, Any, Callable[[Settings], Any]], ...] = (
     ("the deviations that are fixed away from GR", None, _fixed),
+    ("the definitions of their own deviations", None, lambda settings: settings.get("deviations")),
     ("the parameterisation, which sets where a dchi term ends", POST_NEWTONIAN, _parameterisation),
     ("dchi_scales", _WITH_SPIN, lambda settings: settings["waveform"]["dchi_scales"]),
     ("the logarithm that divides dchi_6 from dchi_6l", _WITH_LOGARITHM, _logarithm),

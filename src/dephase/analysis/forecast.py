@@ -133,13 +133,13 @@ def _forecast(model: Model, data: Data, prior: Prior, deviations: tuple[str, ...
     fisher = at_centre = Fisher.at(whitened, prior, centre)
     if prior.masses.ratio_is_free and centre["mass_ratio"] > _NEARLY_EQUAL:
         fisher = Fisher.at(whitened, prior, centre | {"mass_ratio": np.asarray(_NEARLY_EQUAL)})
-    sigma, bounds = fisher.sigma, {name: prior.bounds(name) for name in deviations}
+    sigma, bounds = fisher.matrix.sigma, {name: prior.bounds(name) for name in deviations}
     centres = {name: np.clip(centre[name], *bounds[name]) for name in deviations}
     widths = {name: float(np.exp(-prior.distributions[name].ln_density(centres[name]))) for name in deviations}
     formulas = Formulas(snr, gr_fit.match, len(fisher.names) - len(deviations), sigma, widths)
     cut = [name for name in deviations if np.abs(centres[name] - bounds[name]).min() < 2 * sigma[name]]
     measured = [name for name in deviations if np.isfinite(sigma[name])]
-    ln_correlation = fisher.ln_correlation_volume(measured) if len(measured) > 1 else 0
+    ln_correlation = fisher.matrix.ln_correlation_volume(measured) if len(measured) > 1 else 0
     caveats = formulas.caveats(gr_fit.edges, cut, ln_correlation, test_fit.match)
     near, far = prior.bounds("luminosity_distance")
     outside = not data.has_constant_response and not near <= true["luminosity_distance"] <= far
@@ -166,7 +166,7 @@ def _forecast(model: Model, data: Data, prior: Prior, deviations: tuple[str, ...
         sigma={public_name(name, data): value for name, value in sigma.items()},
         sigma_with_prior=spreads
         | {n: float(np.sqrt(np.cov(test_nodes[n], aweights=test_nodes["weight"]))) for n in sampled},
-        degeneracies=tuple(tuple(public_name(name, data) for name in group) for group in at_centre.degeneracies),
+        degeneracies=tuple(tuple(public_name(name, data) for name in group) for group in at_centre.matrix.degeneracies),
         ln_bayes_factor=formulas.ln_bayes_factors | {"best": ln_test - ln_gr},
         caveats=caveats,
         pca_std=pca.std,
@@ -184,11 +184,11 @@ def _evidence(
     """ln Z of one hypothesis, its integral and its best fit.
 
     A constant response is summed over the sky as in a run. Otherwise the angles are held at the best fit's and add
-    Laplace's factor, whose error is nearly the same for every hypothesis. That fails for a faint signal, whose angles
-    are therefore sampled.
+    Laplace's factor, whose error is nearly the same for every hypothesis. That fails for a faint signal, and for
+    several harmonics, whose ratios tie the angles to the masses. There the angles are sampled.
     """
     own = true if is_own else None
-    if not data.has_constant_response:
+    if not data.has_constant_response and len(model.waveform.orders) == 1:
         ln_evidence, solution, fit = _at_best_angles(model, data, prior, true, own, whitened, workers, size)
         if ln_evidence > FAINT:
             return ln_evidence, solution, fit

@@ -67,6 +67,8 @@ def with_ranges(model: Model, data: Data, prior: Prior, use_injection: bool = Tr
     """
     if not prior.automatic:
         return prior
+    if curved := [name for name in prior.automatic if name in model.degrees]:
+        raise InputError(f'{curved[0]} enters as a higher power, so it needs a range and not "auto"')
     source = located(model, data, prior, use_injection)
     reach = chirp_mass_reach(data, source)
     furthest = _FURTHEST * _furthest_distance(data, source)

@@ -11,8 +11,8 @@ from dephase.analysis.reweighting import Coupling, credible_interval
 from dephase.cosmology import SOLAR_MASS, Cosmology
 from dephase.deviations.couplings import THEORIES, Bodies, zeta
 from dephase.errors import InputError
-from dephase.parameters import DEVIATIONS, POST_NEWTONIAN, chirp_mass_and_ratio, per_chirp_mass
-from dephase.priors import Prior
+from dephase.parameters import COUPLINGS, DEVIATIONS, POST_NEWTONIAN, chirp_mass_and_ratio, per_chirp_mass
+from dephase.priors import Prior, Uniform
 from dephase.results.theory_bounds import EXPONENTS, TheoryBound, TheoryBounds
 from dephase.stats.summary import effective_size, quantiles
 from dephase.waveforms.binary import Binary
@@ -24,6 +24,8 @@ BLIND_SHARE = 0.05
 _ROUNDING = 1e-12
 #: Lighter bodies count as neutron stars, in M☉ in the source frame.
 NEUTRON_STAR_LIMIT = 3.0
+_SET_BY_THE_PRIOR = "no bound, since the prior on {} would set it, and not the data. Widen that prior."
+_LARGE_COUPLING = "the small-coupling limit fails, so this is no bound on the theory"
 
 
 def theory_bounds(
@@ -51,9 +53,12 @@ def theory_bounds(
         raise InputError(f"a credible level lies between 0 and 1, but is {level}")
     free = [name for name in samples if name in (*DEVIATIONS, *EXPONENTS) and np.ptp(samples[name]) != 0]
     measuring = {exponent: name for name, exponent in EXPONENTS.items() if name in free}
-    if not measuring:
+    if not measuring and not (sampled := [name for name in free if name in COUPLINGS]):
         return TheoryBounds((), level)
     binary = bodies(samples, cosmology or Cosmology(), neutron_star_limit)
+    if not measuring:
+        direct = tuple(_sampled_bound(name, samples, weights, binary, prior, level) for name in sampled)
+        return TheoryBounds(direct, level, ("Each coupling was sampled itself, with its theory's leading phase term.",))
     bounds = []
     for key, theory in THEORIES.items():
         if name := measuring.get(theory.exponent):
@@ -99,6 +104,36 @@ def bodies(samples: Mapping[str, Any], cosmology: Cosmology, neutron_star_limit:
     return Bodies(heavier, q * heavier, columns["chi_1"], columns["chi_2"], neutron_star_limit * SOLAR_MASS)
 
 
+def _sampled_bound(
+    name: str, samples: Mapping[str, Any], weights: np.ndarray | None, binary: Bodies, prior: Prior | None, level: float
+) -> TheoryBound:
+    """That of a coupling which was the sampled parameter, under the prior that it was given."""
+    theory = THEORIES[key := COUPLINGS[name]]
+    heading, (values, weights) = (
+        (key, name, theory.quantity, theory.unit),
+        reweighting.weighted_column(samples, name, weights),
+    )
+    if edge := limiting_edge(samples, name, weights, prior):
+        return TheoryBound(*heading, caveats=(_SET_BY_THE_PRIOR.format(edge),))
+    from_zero = not theory.signed or starts_at_gr(values, name, weights, prior)
+    if (found := credible_interval(lambda shares: (values, shares), weights, level, from_zero)) is None:
+        return TheoryBound(*heading, caveats=("no bound, since too few samples would set it.",))
+    is_flat = prior is None or isinstance(prior.distributions[name], Uniform)
+    per_coupling = quantiles(np.broadcast_to(theory.expansion(binary), values.shape), 0.5, weights)
+    expansion = float(max(map(abs, found.ends)) ** (1 / theory.power) * per_coupling)
+    return TheoryBound(
+        *heading,
+        interval=found.ends if is_flat else None,
+        interval_error=found.errors if is_flat else None,
+        interval_as_sampled=found.ends,
+        interval_as_sampled_error=found.errors,
+        effective_samples=effective_size(weights),
+        expansion=expansion,
+        small_coupling=expansion < 1,
+        caveats=() if expansion < 1 else (f"{_LARGE_COUPLING}: {theory.expansion_name} is {expansion:.2g}.",),
+    )
+
+
 def _bound(
     key: str,
     name: str,
@@ -125,7 +160,7 @@ def _bound(
     if reweighting.too_few(weights[kept]):
         return none(f"too few samples have the sign of {name} that the theory predicts.")
     if edge := limiting_edge(samples, name, flat, prior):
-        return none(f"no bound, since the prior on {edge} would set it, and not the data. Widen that prior.")
+        return none(_SET_BY_THE_PRIOR.format(edge))
     coupling, sampled = (Coupling.of(values[kept], slope[kept], w[kept], theory.power) for w in (flat, weights))
     from_zero = not theory.signed or starts_at_gr(values, name, flat, prior)
     interval = credible_interval(coupling.flat_in_quantity, coupling.weights, level, from_zero)
@@ -146,9 +181,8 @@ def _bound(
 
     expansion = at_bound(theory.expansion(binary))
     total_zeta = at_bound(zeta(binary.mass)) if theory.quantity == "√α" else None
-    failure = (
-        f"the small-coupling limit fails, so this is no bound on the theory: {theory.expansion_name} is "
-        f"{expansion:.2g}" + (f" and ζ is {total_zeta:.2g}." if total_zeta else ".")
+    failure = f"{_LARGE_COUPLING}: {theory.expansion_name} is {expansion:.2g}" + (
+        f" and ζ is {total_zeta:.2g}." if total_zeta else "."
     )
     if interval is None:
         if expansion < 1:

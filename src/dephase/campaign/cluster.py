@@ -89,9 +89,13 @@ def connect(scheduler: str | None, workers: int | None, tasks: int) -> Iterator[
 
 
 def as_finished(
-    client: Any, task: Callable[..., Any], argument: Any, indices: Iterable[int], say: Callable[[str], None]
+    client: Any,
+    task: Callable[..., Any],
+    arguments: Callable[[int], tuple[Any, ...]],
+    indices: Iterable[int],
+    say: Callable[[str], None],
 ) -> Iterator[tuple[int, Any | None]]:
-    """Yield (index, task(argument, index)) as each finishes, or (index, None) if it killed every worker that tried it.
+    """Yield (index, task(*arguments(index))) as each finishes, or (index, None) if it killed each worker it had.
 
     Only a few tasks exist at a time, so memory does not grow with their number. ``say`` is told when the cluster
     has lost all its workers. The wait goes on, since a batch system may be about to start others.
@@ -106,7 +110,7 @@ def as_finished(
     while True:
         window = own or max(64, 2 * sum(client.nthreads().values()))
         for index in islice(waiting, max(0, window - len(running))):
-            future = client.submit(task, argument, index, pure=False, priority=-index)
+            future = client.submit(task, *arguments(index), pure=False, priority=-index)
             running[future.key] = index
             stream.add(future)
         if not running:

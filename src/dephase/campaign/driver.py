@@ -63,7 +63,9 @@ def _compute(
         say(f"Running {len(missing)} injections on {count} worker(s)" if count else "Waiting for workers to join")
         start = last_line = time.monotonic()
         cpu_seconds = peak_bytes = 0.0
-        for done, (index, outcome) in enumerate(as_finished(client, _measured, plan, missing, say), 1):
+        for done, (index, outcome) in enumerate(
+            as_finished(client, _measured, lambda index: (plan, index), missing, say), 1
+        ):
             row, seconds, memory = outcome or ({"injection": index, "error": _KILLED}, 0, 0)
             _store(plan, table, row)
             cpu_seconds, peak_bytes = cpu_seconds + seconds, max(peak_bytes, memory)

@@ -55,7 +55,7 @@ def completed(
     if missing := [index for index, name in enumerate(names) if name not in found]:
         with connect(scheduler, workers, len(missing)) as client:
             say(f"Running {len(missing)} events on {len(client.nthreads())} worker(s)")
-            for index, outcome in as_finished(client, _analysed, study, missing, say):
+            for index, outcome in as_finished(client, _analysed, lambda index: (study, index), missing, say):
                 name, outcome = names[index], outcome or _Outcome(None, _KILLED, 0.0)
                 if outcome.result is None:
                     failed[name] = outcome.cause

@@ -12,6 +12,7 @@ from dephase.cli.consistency import consistency
 from dephase.cli.forecast import forecast
 from dephase.cli.init import init
 from dephase.cli.pca import pca
+from dephase.cli.population import population
 from dephase.cli.reproduce import reproduce
 from dephase.cli.run import run
 from dephase.cli.vet import vet
@@ -52,6 +53,7 @@ app.command(short_help="Predict the answer for a signal without noise.")(forecas
 app.command(short_help="Compute exact evidences and posteriors.")(run)
 app.command(short_help="Ask what else could look like a deviation.")(vet)
 app.command(short_help="Test and combine a table of events.")(catalogue)
+app.command(short_help="Forecast the bounds from many simulated sources.")(population)
 app.command(short_help="Analyse many injections: backgrounds, P-P tests.")(campaign)
 app.command(short_help="Find the principal components of any posterior.")(pca)
 app.command(short_help="Combine several events.")(combine)

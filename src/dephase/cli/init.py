@@ -52,6 +52,6 @@ def init(
     if path.exists() and (path.is_dir() or path.read_text(encoding="utf-8", errors="replace") != text):
         raise InputError(f"{path} exists and differs from the example, so it was left as it is. Choose another name")
     write_text(path, text)
-    command = "campaign" if "[campaign]" in text else "run"
+    command = next((kind for kind in ("campaign", "population") if f"[{kind}]" in text), "run")
     words = f"Wrote {path}, from the example {example}. Next:\n  dephase {command} {quote(str(path))}"
     print(to_json({"study": path, "example": example}) if as_json else words)

@@ -22,8 +22,9 @@ class Space:
     """Sources at the prior's fiducial distance, split by how coordinates treat their parameters.
 
     The *core* shapes the phase of the dominant harmonic: the masses, the ``spins`` along the orbit, the ``linear``
-    parameters (tides and deviations, in which that phase is linear or nearly so) and the ``shapes`` of deviations. Each
-    has a distribution here that spans its values. A deviation that grows with distance holds the value that would give
+    parameters (tides and deviations, in which that phase is linear or nearly so) and the ``shapes`` of deviations,
+    which include any deviation that enters as a higher power. Each has a distribution here that spans its values.
+    A deviation that grows with distance holds the value that would give
     its effect at the fiducial distance. The ``loose`` parameters, such as the spins' azimuths, get their prior's
     quantile. theta_jn is among them if ``with_inclination``.
     """
@@ -42,6 +43,7 @@ class Space:
 
             if name in free:
                 self.linear[name] = Histogram.of_product(free[name], growth)
+        self.shapes |= {name: self.linear.pop(name) for name in model.degrees if name in free}
         own = (*model.waveform.parameters, *model.deviations, *model.shape_names, *["theta_jn"] * with_inclination)
         self.fixed = {name: np.asarray(prior.fixed[name]) for name in own if name in prior.fixed}
         self.fixed |= {name: np.asarray(each.minimum) for name, each in aligned.items() if name not in self.spins}
@@ -93,18 +95,15 @@ class Space:
 
     def at_distance(self, source: Source, distance: Array) -> tuple[dict[str, Array], Array]:
         """The same signals, but for their amplitude, from another distance; and ln of that change's Jacobian."""
-        moved, ln_jacobian = {**source, "luminosity_distance": np.asarray(distance)}, 0.0
         here, there = (self.model.distance_scales(d) for d in (source["luminosity_distance"], distance))
-        for name in here:
-            moved[name] = source[name] * (here[name] / there[name])
-            ln_jacobian = ln_jacobian + (np.log(here[name] / there[name]) if name in self.linear else 0.0)
-        return moved, ln_jacobian
+        ln_jacobian = sum(np.log(here[name] / there[name]) for name in here if name in self.core)
+        return self.model.at_distance(source, distance), ln_jacobian
 
     def ln_prior(self, source: Source) -> Array:
         """ln of the prior of the core at the sources' own distance, less what ``completed`` has counted."""
         free = self.prior.distributions
         factors = sum(free[name].ln_density(source[name]) for name in self.core if name in free)
-        return self.prior.ln_constrained_density(source) + factors
+        return self.prior.ln_constrained_density(source) + self.prior.ln_frame_weight(source) + factors
 
 
 def from_quantile(distribution: Distribution, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

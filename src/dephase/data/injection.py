@@ -1,10 +1,11 @@
 """Simulated signals: in zero or Gaussian noise, or added to recorded strain."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from dephase.cosmology import Cosmology
 from dephase.data.grids import empty_observations
 from dephase.data.observation import Data
 from dephase.data.signal import as_parameters, as_source, signal, with_response_needed
@@ -14,10 +15,12 @@ from dephase.model import Model
 from dephase.parameters import ALIGNED_SPINS, CARTESIAN_SPINS, MASSES, PRECESSING_SPINS, TIDES, Frame, derived
 from dephase.priors import Constraint, Distribution, as_distribution
 from dephase.priors.prior import ISOTROPIC, check_name, check_range
+from dephase.priors.source_frame import SOURCE_MASSES, unredshifted, with_distance
 from dephase.waveforms.lal_models import LALWaveform
 
 LOUDEST = 1e5  # SNR at which rounding reaches 1e-5 nats
 _MOST_PLACINGS = 30
+_TRIAL_DISTANCE = 1000.0  # Mpc
 Seed = int | tuple[int, ...]
 
 
@@ -37,7 +40,8 @@ def inject(
     """Data holding one source of a ``model``. ``data.injection`` records every value that was used.
 
     Each value of ``source`` is a number or a distribution to draw from with the ``seed``. Spins and deviations default
-    to zero, angles are drawn, and ``snr`` may replace luminosity_distance.
+    to zero, angles are drawn, and ``redshift`` or ``snr`` may replace luminosity_distance. Masses named NAME_source are
+    in the source's frame.
 
     The ``instrument`` is a detector or network, whose ``noise`` is "zero" or "gaussian". ``minimum_frequency`` and
     ``maximum_frequency``, in Hz, are the band of every detector that was given none. Without them, each detector's band
@@ -48,6 +52,11 @@ def inject(
     """
     if noise not in ("zero", "gaussian"):
         raise InputError(f'noise must be "zero" or "gaussian", not {noise!r}')
+    if "snr" in source and source.keys() & SOURCE_MASSES:
+        # The masses in the detector's frame follow from the distance, and that from them.
+        settings: dict[str, Any] = {"minimum_frequency": minimum_frequency, "maximum_frequency": maximum_frequency}
+        settings |= {"duration": duration, "trigger_time": trigger_time}
+        source = _placed(model, source, seed, lambda own: inject(model, own, instrument, seed=seed, **settings))
     frame, trigger_time = instrument.frame, None if trigger_time is None else float(trigger_time)
     if isinstance(instrument, Data):
         if noise != "zero" or (minimum_frequency, maximum_frequency, duration, trigger_time) != (None,) * 4:
@@ -57,8 +66,9 @@ def inject(
     time = distributions[frame.time]
     epoch = float((time.minimum + time.maximum) / 2 if trigger_time is None else trigger_time)
     # Each parameter has its own stream, so that fixing one leaves the others' draws as they were.
-    values = {name: float(d.quantile(_stream(seed, name).random())) for name, d in distributions.items()}
-    snr = values.pop("snr", None)
+    values = {name: float(d.quantile(random_stream(seed, name).random())) for name, d in distributions.items()}
+    snr, values = values.get("snr"), redshifted(values, model.cosmology)
+    values.pop("snr", None)
     values = _with_bilby_spins(model, {"luminosity_distance": 1000.0, **values})
 
     if isinstance(instrument, Data):
@@ -95,23 +105,60 @@ def inject(
     return data.with_strain(strains, injection=recorded, noise_free=noise_free, injected_model=model)
 
 
+def _placed(model: Model, source: Mapping[str, Any], seed: Seed, injected: Callable[[Any], Data]) -> dict[str, Any]:
+    """A source with masses in its own frame, at the distance that gives it its SNR."""
+    from scipy.optimize import root_scalar
+
+    rest = {name: value for name, value in source.items() if name != "snr"}
+    snr = float(as_distribution("snr", source["snr"], model.cosmology).quantile(random_stream(seed, "snr").random()))
+
+    def shortfall(ln_distance: float) -> float:
+        return np.log(snr / (injected(rest | {"luminosity_distance": np.exp(ln_distance)}).injection or {})["snr"])
+
+    start = np.log(_TRIAL_DISTANCE) - shortfall(np.log(_TRIAL_DISTANCE))
+    found = root_scalar(shortfall, x0=start, x1=start + 0.1, xtol=1e-9)
+    if not found.converged:
+        raise InputError(f"no distance gives this injection an SNR of {snr:g}; give its redshift instead")
+    return rest | {"luminosity_distance": np.exp(found.root)}
+
+
+def redshifted(values: Mapping[str, Any], cosmology: Cosmology) -> dict[str, Any]:
+    """The values with any masses in the source's frame replaced by those in the detector's."""
+    return {
+        SOURCE_MASSES.get(name, name): value * (1 + cosmology.redshift(values["luminosity_distance"]))
+        if name in SOURCE_MASSES
+        else value
+        for name, value in values.items()
+    }
+
+
 def gaussian_noise(data: Data, seed: Seed) -> list[np.ndarray]:
     """For each observation, a draw of stationary Gaussian noise with its PSD, in 1/Hz with shape (channels, n)."""
     sizes = [each.psd.size for each in data.observations]
-    real, imag = _stream(seed, "noise").standard_normal((2, sum(sizes)))
+    real, imag = random_stream(seed, "noise").standard_normal((2, sum(sizes)))
     return [
         draws.reshape(each.psd.shape) * np.sqrt(np.where(np.isfinite(each.psd), each.psd, 0) / (4 * each.bandwidths))
         for each, draws in zip(data.observations, np.split(real + 1j * imag, np.cumsum(sizes)[:-1]), strict=True)
     ]
 
 
-def _stream(seed: Seed, name: str) -> np.random.Generator:
+def random_stream(seed: Seed, name: str) -> np.random.Generator:
+    """The random numbers of one ``name``, which no other name's draws change."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(name.encode())))
 
 
 def source_names(model: Model, frame: Frame) -> list[str]:
     """Every parameter that an injection of this model may have."""
-    placing = ["luminosity_distance", "snr", "theta_jn", "psi", "phase", *vars(frame).values()]
+    placing = [
+        *SOURCE_MASSES,
+        "luminosity_distance",
+        "redshift",
+        "snr",
+        "theta_jn",
+        "psi",
+        "phase",
+        *vars(frame).values(),
+    ]
     own = [*model.waveform.parameters, *model.deviations, *model.shape_names]
     return [*MASSES, *ALIGNED_SPINS, *placing, *own, *CARTESIAN_SPINS, "iota"]
 
@@ -140,9 +187,9 @@ def source_distributions(
     for name in (*model.shape_names, *(f"a_{body}" for body in "12" if f"tilt_{body}" in source)):
         if name not in source:
             raise InputError(f"the injection needs {name}")
-    if ("snr" in source) == ("luminosity_distance" in source):
-        raise InputError("the injection needs either luminosity_distance or snr, and not both")
-    if len(masses := [name for name in source if name in MASSES]) > 2:
+    if len(source.keys() & {"snr", "luminosity_distance", "redshift"}) != 1:
+        raise InputError("the injection needs exactly one of luminosity_distance, redshift and snr")
+    if len(masses := unredshifted(source)) > 2:
         raise InputError(f"two mass parameters fix the injection, but it has {', '.join(masses)}")
     distributions = {
         name: as_distribution(name, value, model.cosmology) for name, value in {**defaults, **source}.items()
@@ -151,7 +198,7 @@ def source_distributions(
         if isinstance(distribution, Constraint):
             raise InputError(f"the injection's {name} needs a number or a distribution, not a Constraint")
         check_range(name, distribution)
-    return distributions
+    return with_distance(distributions, model.cosmology)
 
 
 def _with_bilby_spins(model: Model, values: dict[str, float]) -> dict[str, float]:

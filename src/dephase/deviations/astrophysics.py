@@ -33,7 +33,7 @@ class Eccentricity(Deviation):
 
     shape_names = ("eccentricity",)
 
-    def inspiral(self, binary: Binary, source: Source) -> Series:
+    def inspiral(self, binary: Binary, source: Source, cosmology: Cosmology) -> Series:
         eta, start = binary.eta, (pi * binary.total_mass * ECCENTRICITY_FREQUENCY) ** (1 / 3)
         size = -3 / (128 * eta) * 2355 / 1462 * source["eccentricity"] ** 2 * start ** (19 / 3)
         orders = {
@@ -58,7 +58,7 @@ class Acceleration(Deviation):
     def __post_init__(self) -> None:
         vars(self)["names" if self.tested else "shape_names"] = ("acceleration",)
 
-    def inspiral(self, binary: Binary, source: Source) -> Series:
+    def inspiral(self, binary: Binary, source: Source, cosmology: Cosmology) -> Series:
         orders = added(binary.orbital_orders, binary.spin_orders(third_order_spin_spin=True))
         # The time, over its leading term: the derivative of v^(n-5) brings down (5 - n)/5, and that of ln v gives -1/5.
         time = added(

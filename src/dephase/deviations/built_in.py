@@ -8,17 +8,22 @@ from dephase.deviations.deviation import Deviation
 from dephase.deviations.fti import FTI
 from dephase.deviations.generation import PPE, HarmonicAmplitude, MergerRingdown, PostNewtonian, Quadrupole
 from dephase.deviations.propagation import Birefringence, Dispersion
+from dephase.deviations.theory import Coupling
 from dephase.errors import InputError
 from dephase.parameters import DEVIATIONS
 from dephase.spelling import suggestion
 
 
 def families_of(
-    deviations: Iterable[str], effects: Iterable[str], dchi_scales: str, fti: dict[str, Any] | None
+    deviations: Iterable[str],
+    effects: Iterable[str],
+    dchi_scales: str,
+    fti: dict[str, Any] | None,
+    bodies: dict[str, Any] | None = None,
 ) -> list[Deviation]:
     """Those that hold some ``deviations``, and the parameters of some ``effects`` of GR.
 
-    The dchi terms are TIGER's, unless ``fti`` has the keywords of ``FTI``.
+    The dchi terms are TIGER's, unless ``fti`` has the keywords of ``FTI``. ``bodies`` has those of ``Coupling``.
     """
     deviations, effects, families = tuple(deviations), set(effects), list[Deviation]()
     for deviation in deviations:
@@ -29,6 +34,8 @@ def families_of(
     for kind in (MergerRingdown, PPE, Dispersion, Quadrupole, HarmonicAmplitude, Birefringence):
         if names := [name for name in deviations if name in kind.known]:
             families.append(kind(*names))
+    if names := [name for name in deviations if name in Coupling.known]:
+        families.append(Coupling(*names, **bodies or {}))
     if "acceleration" in (*deviations, *effects):
         families.append(Acceleration(tested="acceleration" in deviations))
     return families + [each for each in (Eccentricity(), MorsePhase(), PointLens()) if effects & set(each.shape_names)]

@@ -1,6 +1,6 @@
 """Each theory's leading phase term, δΨ = β uᵇ with u = (π Mc f)^⅓, per unit of its coupling.
 
-Masses are in the source frame, in seconds. docs/forecasts.md gives the source of each β and how it was checked.
+Masses are in the source frame, in seconds. docs/theories.md gives the source of each β and how it was checked.
 """
 
 from collections.abc import Callable
@@ -19,13 +19,19 @@ _EARLY_SPEED = 0.1
 
 @dataclass(frozen=True)
 class Bodies:
-    """Source-frame masses in seconds, heavier first, and aligned spins. Lighter bodies than the limit are stars."""
+    """Source-frame masses in seconds, heavier first, and aligned spins.
+
+    Lighter bodies than the limit are stars, unless ``black_holes`` says of each whether it is one. Without
+    ``sensitivities``, a star's is taken to be 0.2 m/(1.4 M☉).
+    """
 
     mass_1: Any
     mass_2: Any
     chi_1: Any = 0.0
     chi_2: Any = 0.0
     neutron_star_limit: float = 3 * SOLAR_MASS
+    black_holes: tuple[bool, bool] | None = None
+    sensitivities: tuple[float, ...] | None = None
 
     @property
     def mass(self) -> Any:
@@ -35,8 +41,10 @@ class Bodies:
     def eta(self) -> Any:
         return self.mass_1 * self.mass_2 / self.mass**2
 
-    def is_black_hole(self, mass: Any) -> Any:
-        return mass >= self.neutron_star_limit
+    @property
+    def holes(self) -> tuple[Any, ...]:
+        """Whether each body is a black hole."""
+        return self.black_holes or tuple(mass.real >= self.neutron_star_limit for mass in (self.mass_1, self.mass_2))
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Theory:
     requires: str  # what the source needs for β not to vanish
     power: float = 1.0
     signed: bool = False
+    #: The quantity is a length to this power, so at fixed masses in the detector's frame its effect has (1 + z) to it.
+    length_power: int = 0
 
 
 def dipole(binary: Bodies) -> Any:
@@ -66,12 +76,9 @@ def _scalar_dipole(binary: Bodies, charge_1: Any, charge_2: Any) -> Any:
 
 
 def brans_dicke(binary: Bodies) -> Any:
-    """β ω = -(5/3584) η^⅖ (s₁ - s₂)² for ω ≫ 1.
-
-    The sensitivity s is ½ for a black hole. For a neutron star it is taken to be 0.2 m/(1.4 M☉).
-    """
-    masses = (binary.mass_1, binary.mass_2)
-    sensitivities = [np.where(binary.is_black_hole(m), 0.5, 0.2 * m / (1.4 * SOLAR_MASS)) for m in masses]
+    """β ω = -(5/3584) η^⅖ (s₁ - s₂)² for ω ≫ 1, where the sensitivity s of a black hole is ½."""
+    stars = binary.sensitivities or [0.2 * mass / (1.4 * SOLAR_MASS) for mass in (binary.mass_1, binary.mass_2)]
+    sensitivities = [star + hole * (0.5 - star) for star, hole in zip(stars, binary.holes, strict=True)]
     return _scalar_dipole(binary, *((1 - 2 * s) / np.sqrt(2) for s in sensitivities))
 
 
@@ -87,9 +94,9 @@ def gauss_bonnet(binary: Bodies) -> Any:
     has none.
     """
     charges = []
-    for mass, chi in ((binary.mass_1, binary.chi_1), (binary.mass_2, binary.chi_2)):
-        root = np.sqrt(1 - chi**2)
-        charges.append(binary.is_black_hole(mass) * np.sqrt(zeta(mass)) * 2 * root / (1 + root))
+    for mass, chi, hole in zip((binary.mass_1, binary.mass_2), (binary.chi_1, binary.chi_2), binary.holes, strict=True):
+        root = (1 - chi**2) ** 0.5
+        charges.append(hole * zeta(mass) ** 0.5 * 2 * root / (1 + root))
     return _scalar_dipole(binary, *charges)
 
 
@@ -100,11 +107,11 @@ def chern_simons(binary: Bodies) -> Any:
     dipole charge s = χ(1 + 2r + 2r²)/(2(1 + r)²) and r = √(1 - χ²).
     """
     first, second = binary.mass_2 / binary.mass * binary.chi_1, binary.mass_1 / binary.mass * binary.chi_2
-    roots = np.sqrt(1 - binary.chi_1**2), np.sqrt(1 - binary.chi_2**2)
+    roots = (1 - binary.chi_1**2) ** 0.5, (1 - binary.chi_2**2) ** 0.5
     per_spin = [(1 + 2 * r + 2 * r**2) / (2 * (1 + r) ** 2) for r in roots]
     radiation = -5 / 8192 * (first * per_spin[0] - second * per_spin[1]) ** 2
     binding = 15075 / 114688 * (first**2 - 350 / 201 * first * second + second**2)
-    return binary.is_black_hole(binary.mass_2) * zeta(binary.mass) * binary.eta**-2.8 * (radiation + binding)
+    return (binary.holes[0] & binary.holes[1]) * zeta(binary.mass) * binary.eta**-2.8 * (radiation + binding)
 
 
 def varying_g(binary: Bodies) -> Any:
@@ -144,6 +151,7 @@ THEORIES = {
         expansion_name="16πα²/m₂⁴",
         requires="a black hole, and bodies that differ",
         power=0.25,
+        length_power=1,
     ),
     "dynamical_chern_simons": Theory(
         title="dynamical Chern-Simons",
@@ -155,6 +163,7 @@ THEORIES = {
         expansion_name="16πα²/m₂⁴",
         requires="two black holes, at least one of them spinning",
         power=0.25,
+        length_power=1,
     ),
     "varying_g": Theory(
         title="varying G",
@@ -163,6 +172,7 @@ THEORIES = {
         exponent=-13,
         beta=varying_g,
         expansion=lambda binary: 5 * binary.mass / (256 * binary.eta * _EARLY_SPEED**8) / YEAR,
+        length_power=-1,
         expansion_name=f"the change of ln G after v = {_EARLY_SPEED}",
         requires="",
         signed=True,

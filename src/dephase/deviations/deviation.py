@@ -42,7 +42,7 @@ class Deviation:
         """Values that the waveform applies to its own coefficients, by the deviation's name."""
         return {}
 
-    def inspiral(self, binary: Binary, source: Source) -> Series:
+    def inspiral(self, binary: Binary, source: Source, cosmology: Cosmology) -> Series:
         """δΨ of the dominant harmonic during the inspiral, as a series in Mf. Harmonic m gains (m/2) δΨ(2f/m)."""
         return {}
 
@@ -62,6 +62,11 @@ class Deviation:
     def is_birefringent(self) -> bool:
         """Whether those two factors can differ."""
         return False
+
+    @property
+    def degrees(self) -> Mapping[str, float]:
+        """For each of its ``names`` in which the change is not linear, the power to which that parameter enters."""
+        return {}
 
     def distance_scales(self, distance: Array, cosmology: Cosmology) -> dict[str, Array]:
         """For each parameter whose effect grows with the luminosity distance in Mpc, the factor that multiplies it."""

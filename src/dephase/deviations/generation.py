@@ -83,9 +83,13 @@ class PPE(Family):
 
     known = PPE_EXPONENTS
 
-    def inspiral(self, binary: Binary, source: Source) -> Series:
-        powers = {name: PPE_EXPONENTS[name] / 3 for name in self.names}
-        return {(p, 0): source[name] * (pi * binary.eta**0.6) ** p for name, p in powers.items()}
+    def inspiral(self, binary: Binary, source: Source, cosmology: Cosmology) -> Series:
+        return added(*(ppe_series(binary, PPE_EXPONENTS[name], source[name]) for name in self.names))
+
+
+def ppe_series(binary: Binary, exponent: float, beta: Array) -> Series:
+    """β uᵇ as a series in Mf."""
+    return {(exponent / 3, 0): beta * (pi * binary.eta**0.6) ** (exponent / 3)}
 
 
 class Quadrupole(Family):
@@ -97,7 +101,7 @@ class Quadrupole(Family):
 
     known = QUADRUPOLE
 
-    def inspiral(self, binary: Binary, source: Source) -> Series:
+    def inspiral(self, binary: Binary, source: Source, cosmology: Cosmology) -> Series:
         symmetric, antisymmetric = (source[name] if name in self.names else 0.0 for name in QUADRUPOLE)
         orders = []
         for share, spin, sign in zip(binary.shares, binary.spins, (1, -1), strict=True):

@@ -10,10 +10,11 @@ from dephase.data.observation import Data, Observation
 from dephase.data.signal import as_source, signal, take
 from dephase.errors import InputError
 from dephase.model import Model
+from dephase.parameters import COUPLINGS
 from dephase.priors import Prior
 from dephase.waveforms.harmonics import Source
 
-_TRIAL_SOURCES, _TRIAL_FREQUENCIES = 1000, 24
+_TRIAL_SOURCES, _MOVED_SOURCES, _TRIAL_FREQUENCIES = 1000, 100, 24
 #: Nats of ln L that a signal may lose to the window's taper, or to the time before the segment.
 _LOST_TO_WINDOW = 0.1
 _CONTRADICTED = 1.0  # nats
@@ -40,14 +41,34 @@ def checked_prior(model: Model, data: Data, prior: Prior | Mapping[str, Any]) ->
             f"the injection's {time}, {data.injection[time]:.13g}, lies outside its prior, {earliest:.13g} to "
             f"{latest:.13g}"
         )
-    if model.waveform.traceable and not any(family.acts_on_grid for family in model.families):
+    if model.traceable and not set(model.deviations) & set(COUPLINGS):
         return prior
     sources = as_source(model, data, prior.sample(np.random.default_rng(0), _TRIAL_SOURCES))
     f = data.frequencies[np.linspace(0, len(data.frequencies) - 1, _TRIAL_FREQUENCIES).astype(int)]
     for family in model.families:
         family.check(sources, np.geomspace(*data.band, 3), model.cosmology)
+    _check_distances(model, take(sources, np.s_[:_MOVED_SOURCES]), np.geomspace(*data.band, _TRIAL_FREQUENCIES))
     _check_effects(model, prior, take(sources, np.s_[:4]), np.union1d(f, np.geomspace(*data.band, _TRIAL_FREQUENCIES)))
     return prior
+
+
+def _check_distances(model: Model, sources: Source, f: np.ndarray) -> None:
+    """Refuse a deviation whose change with distance is more than a change of its parameters' size.
+
+    The distance is marginalised in closed form, which needs one waveform to serve for all distances.
+    """
+    moved = model.at_distance(sources, np.roll(sources["luminosity_distance"], 1))
+    for family, m in ((family, m) for family in model.families if family.acts_on_grid for m in model.waveform.orders):
+        here, there = (
+            (family.phase(f, each, m, model.cosmology), *family.factors(f, each, m, model.cosmology))
+            for each in (sources, moved)
+        )
+        if not all(np.allclose(a, b, 1e-7, 1e-4) for a, b in zip(here, there, strict=True)):
+            raise InputError(
+                f"the shape of {(*family.names, *family.shape_names)[0]}'s term changes with the redshift. With a free "
+                "distance, each parameter may only be multiplied by a function of redshift or distance alone: write "
+                "the rest in the detector's frame, or fix the distance"
+            )
 
 
 def _check_effects(model: Model, prior: Prior, sources: Source, f: np.ndarray) -> None:

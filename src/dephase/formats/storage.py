@@ -43,6 +43,16 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
+    """Store columns of numbers as CSV, to twelve figures, under names that are the package's own."""
+    import numpy as np
+
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.write(",".join(columns) + "\n")
+        for first in range(0, len(next(iter(columns.values()))), 2**14):
+            np.savetxt(file, np.column_stack([x[first : first + 2**14] for x in columns.values()]), "%.12g", ",")
+
+
 def jsonable(value: Any) -> Any:
     """Plain Python values that strict JSON can hold: arrays become lists, and NaN and infinities become None."""
     if hasattr(value, "tolist"):

@@ -39,7 +39,7 @@ class Expansion:
 
     def __init__(self, model: Model, sources: Source, f: np.ndarray, degree: int) -> None:
         self._model, self._distance = model, np.asarray(np.median(sources["luminosity_distance"]))
-        values = self._at_own_distance(sources)
+        values = model.at_distance(sources, self._distance)
         names = [n for n in (*INTRINSIC, *TIDES, *model.deviations, *model.shape_names, "time") if n in values]
         self._held = {name: np.ravel(values[name])[0] for name in names if not np.ptp(values[name])}
         centre = {name: np.asarray(self._held.get(name, np.mean(values[name]))) for name in names}
@@ -60,7 +60,7 @@ class Expansion:
 
     def covers(self, source: Source) -> np.ndarray:
         """Whether each source is near enough to those of the fit."""
-        values = self._at_own_distance(source)
+        values = self._model.at_distance(source, self._distance)
         inside = np.sum(self._basis.offsets(values) ** 2, axis=-1) <= _EXTRAPOLATED**2
         for name, value in self._held.items():
             inside = inside & (values[name] == value)
@@ -68,7 +68,7 @@ class Expansion:
 
     def filler(self, source: Source, count: int) -> Fill:
         """What fills the kernel's tiles with the harmonics of a flat batch of sources."""
-        features = self._basis.features(self._at_own_distance(source))
+        features = self._basis.features(self._model.at_distance(source, self._distance))
         features = np.broadcast_to(features, (count, features.shape[-1]))
         theta, scale = np.broadcast_to(source["theta_jn"], count), self._distance / source["luminosity_distance"] / 2
         right, left = np.stack([angular_factors(m, theta) for m in self._model.waveform.orders], 1).swapaxes(0, 2)
@@ -89,8 +89,3 @@ class Expansion:
                     rows[:4] += np.array([second.real, second.imag, second.imag, second.real]) * own[1]
 
         return fill
-
-    def _at_own_distance(self, source: Source) -> dict[str, np.ndarray]:
-        """Sources with each deviation that grows with distance at the value that has its effect at this fit's."""
-        here, there = (self._model.distance_scales(d) for d in (source["luminosity_distance"], self._distance))
-        return {**source, **{name: source[name] * (here[name] / there[name]) for name in here}}

@@ -1,7 +1,4 @@
-"""Fisher matrices, handled through the SVD and QR of whitened derivatives and never formed.
-
-Their condition numbers reach 1e18, where JᵀJ has lost every digit and J still has seven.
-"""
+"""The Fisher matrix of a hypothesis at one source, with Gaussians that stand in for its prior."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +10,8 @@ from dephase.data.signal import ANGLES, EXTRINSIC, public_name
 from dephase.likelihood.derivatives import Whitened
 from dephase.priors import Prior
 from dephase.priors.distributions import spread_of
+from dephase.stats.fisher_matrix import FisherMatrix
 from dephase.waveforms.harmonics import Source
-
-#: A singular value below this, with unit columns, is rounding error: a condition number of 1e24.
-_DEGENERATE = 1e-12
 
 
 def free_spreads(prior: Prior, whitened: Whitened) -> dict[str, float]:
@@ -65,36 +60,15 @@ class Fisher:
         return np.linalg.qr(self.derivatives, mode="r")
 
     @cached_property
-    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
-        """F with covariance F Fᵀ over the directions that the data fix, and the projector onto those they do not."""
-        norms = np.linalg.norm(self.triangle, axis=0)
-        norms = np.where(norms > 1e-10, norms, np.inf)
-        _, singular, rows = np.linalg.svd(self.triangle / norms)
-        fixed = singular > _DEGENERATE * singular[0]
-        return (self.spreads / norms)[:, None] * rows[fixed].T / singular[fixed], rows[~fixed].T @ rows[~fixed]
-
-    @property
-    def sigma(self) -> dict[str, float]:
-        """Marginal widths without the prior; infinite for a parameter in an exact degeneracy."""
-        factor, null = self._factors
-        return self._named(np.where(np.diag(null) > 1e-8, np.inf, np.linalg.norm(factor, axis=1)))
+    def matrix(self) -> FisherMatrix:
+        """Γ without the priors. A parameter that changes nothing over its whole prior, but for rounding, gets zeros."""
+        shows = np.linalg.norm(self.triangle, axis=0) > 1e-10
+        return FisherMatrix(tuple(self.names), self.triangle * shows / self.spreads)
 
     @property
     def sigma_with_prior(self) -> dict[str, float]:
         """Marginal widths with a Gaussian in the place of each prior."""
         return self._named(self.spreads * np.linalg.norm(np.linalg.inv(self._with_prior(self.names)), axis=1))
-
-    @property
-    def degeneracies(self) -> list[tuple[str, ...]]:
-        """Groups of parameters of which some combination leaves the signal unchanged, to first order."""
-        linked = np.linalg.matrix_power(np.abs(self._factors[1]) > 1e-8, len(self.names))
-        return sorted({tuple(np.array(self.names)[row].tolist()) for row in linked if row.any()})
-
-    def ln_correlation_volume(self, names: list[str]) -> float:
-        """ln of these parameters' joint uncertainty volume over the product of their widths."""
-        factor = self._factors[0][[self.names.index(name) for name in names]]
-        unit_rows = factor / np.linalg.norm(factor, axis=1, keepdims=True)
-        return float(np.log(np.linalg.svd(unit_rows, compute_uv=False)).sum())
 
     @property
     def ln_angular_volume(self) -> float:

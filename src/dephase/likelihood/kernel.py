@@ -18,7 +18,7 @@ from dephase.likelihood.panels import PANEL
 from dephase.waveforms.harmonics import Harmonic, Waveform
 
 # Splitting so small a program between cores costs more than it gains. Callers split the batches instead.
-_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 BLOCK = 32  # nodes
 #: Radians of phase across a panel beyond which its eight Gauss nodes no longer integrate an oscillation to 1%.
@@ -67,7 +67,8 @@ def summed_overlaps(
         return values
 
     if response.is_constant:
-        return sum(block_overlaps(traced, response, tree, tile(slice(0, count), i), b) for i, b in enumerate(blocks))
+        each = (block_overlaps(traced, response, tree, tile(slice(0, count), i), b) for i, b in enumerate(blocks))
+        return sum(each, np.zeros(()))
 
     import jax
 
@@ -99,7 +100,7 @@ def _compiled(waveform: Waveform | None, response: Response, layout: Any) -> Any
     def overlaps(table: Any, tile: Any, block: Any) -> Any:
         return block_overlaps(waveform, response, layout.unflatten(list(table)), tile, block)
 
-    return jax.jit(overlaps, compiler_options=_OPTIONS)
+    return jax.jit(overlaps, compiler_options=COMPILER_OPTIONS)
 
 
 def block_overlaps(waveform: Waveform | None, response: Response, tree: Any, tile: Any, block: Any) -> Any:

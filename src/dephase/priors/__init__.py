@@ -21,6 +21,7 @@ from dephase.priors.distributions import (
     Uniform,
 )
 from dephase.priors.parsing import as_distribution, parse_distribution
+from dephase.priors.populations import MadauDickinson, PowerLawPeak
 from dephase.priors.prior import Prior
 
 __all__ = [
@@ -31,7 +32,9 @@ __all__ = [
     "Distribution",
     "Gaussian",
     "LogUniform",
+    "MadauDickinson",
     "PowerLaw",
+    "PowerLawPeak",
     "Prior",
     "Sine",
     "SymmetricLogUniform",

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dephase.cosmology import SPEED_OF_LIGHT, Cosmology
+from dephase.cosmology import Cosmology
 from dephase.errors import InputError
 from dephase.priors.distributions import Distribution, PowerLaw, Uniform
 
 _CELLS = 4096
 
 
-class _Tabulated(Distribution):
+class Tabulated(Distribution):
     """A density known up to a constant. Its cdf is integrated once, by the two-point Gauss rule in each cell."""
 
     def _shape(self, x: Any) -> Any:
@@ -49,7 +49,7 @@ class UniformInComponentsChirpMass(PowerLaw):
 
 
 @dataclass(frozen=True, repr=False)
-class UniformInComponentsMassRatio(_Tabulated):
+class UniformInComponentsMassRatio(Tabulated):
     """p(q) ∝ (1 + q)^⅖ q^-1.2: the mass-ratio factor of a prior uniform in m₁ and m₂."""
 
     minimum: float
@@ -68,7 +68,7 @@ class UniformInComponentsMassRatio(_Tabulated):
 
 
 @dataclass(frozen=True, repr=False)
-class AlignedSpin(_Tabulated):
+class AlignedSpin(Tabulated):
     """p(χ) = ∫ p(a)/2a da over a ≥ |χ|: one component of an isotropic spin whose magnitude follows a_prior.
 
     As in bilby, the keywords ``minimum`` and ``maximum`` cut the range of χ, and the density is normalised again.
@@ -108,7 +108,7 @@ class AlignedSpin(_Tabulated):
 
 
 @dataclass(frozen=True, repr=False)
-class UniformComovingVolume(_Tabulated):
+class UniformComovingVolume(Tabulated):
     """p(D_L) ∝ dV_c/dD_L for a luminosity distance in Mpc. A Prior gives it the study's cosmology."""
 
     minimum: float
@@ -122,12 +122,9 @@ class UniformComovingVolume(_Tabulated):
             raise InputError(f"{self} reaches negative distances")
 
     def _shape(self, x: Any) -> Any:
-        # dV_c ∝ D_c² dD_c, and dD_L/dD_c = 1 + z + D_c E(z) H₀/c.
-        scale = 1 + self.cosmology.redshift(x)
-        comoving = x / scale
-        expansion = np.sqrt(self.cosmology.matter_density * (scale**3 - 1) + 1)
-        hubble_distance = SPEED_OF_LIGHT / 1e3 / self.cosmology.hubble_constant
-        return comoving**2 / (scale + comoving * expansion / hubble_distance) / scale**self._time_dilation
+        z = self.cosmology.redshift(x)
+        slope = self.cosmology.hubble_distance(z) / self.cosmology.distance_slope(z)  # dD_c/dD_L
+        return (x / (1 + z)) ** 2 * slope / (1 + z) ** self._time_dilation
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,15 +12,18 @@ from typing import Any
 
 from dephase.cosmology import Cosmology
 from dephase.errors import InputError
-from dephase.priors import astrophysical, distributions
+from dephase.priors import astrophysical, distributions, populations, source_frame
 from dephase.priors.distributions import DeltaFunction, Distribution
 from dephase.spelling import suggestion
 
 _LONGEST_TEXT = 4000
 _KINDS: dict[str, type[Distribution]] = {
     name: kind
-    for name, kind in (vars(distributions) | vars(astrophysical)).items()
-    if isinstance(kind, type) and issubclass(kind, Distribution) and kind is not Distribution and name[0] != "_"
+    for name, kind in (vars(distributions) | vars(astrophysical) | vars(populations) | vars(source_frame)).items()
+    if isinstance(kind, type)
+    and issubclass(kind, Distribution)
+    and name not in ("Distribution", "Tabulated")
+    and name[0] != "_"
 } | {"Normal": distributions.Gaussian, "TruncatedNormal": distributions.TruncatedGaussian}
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 _FUNCTIONS: dict[str, Callable[..., float]] = {
@@ -69,9 +72,14 @@ def as_distribution(name: str, value: Any, cosmology: Cosmology) -> Distribution
         distribution = value if isinstance(value, Distribution) else parse_distribution(str(value))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if isinstance(distribution, astrophysical.UniformComovingVolume) and distribution.cosmology != cosmology:
-        return replace(distribution, cosmology=cosmology)
-    return distribution
+    return _in_cosmology(distribution, cosmology)
+
+
+def _in_cosmology(distribution: Any, cosmology: Cosmology) -> Distribution:
+    if getattr(distribution, "cosmology", cosmology) == cosmology:
+        return distribution
+    inner = {"redshift": _in_cosmology(distribution.redshift, cosmology)} if hasattr(distribution, "redshift") else {}
+    return replace(distribution, cosmology=cosmology, **inner)
 
 
 def _last_name(node: ast.expr) -> str:

@@ -27,13 +27,15 @@ from dephase.priors.automatic import Automatic, prior_entry
 from dephase.priors.distributions import Constraint, Cosine, DeltaFunction, Distribution, Sine, Uniform
 from dephase.priors.histogram import Histogram
 from dephase.priors.masses import MassPrior, Range
+from dephase.priors.source_frame import SOURCE_MASSES, envelope, unredshifted, with_distance
 from dephase.spelling import suggestion
 
 SPIN = Uniform(-0.99, 0.99)
 SPIN_MAGNITUDE = Uniform(0, 0.99)
 TIDE = Uniform(0, 5000)
 TIME_HALF_WIDTH = 0.1  # s
-_POSITIVE = (*MASSES, "luminosity_distance", "snr")
+_MASSES = (*MASSES, *SOURCE_MASSES)
+_POSITIVE = (*_MASSES, "luminosity_distance", "snr")
 ISOTROPIC: dict[str, Distribution] = {
     "theta_jn": Sine(),
     "psi": Uniform(0, pi),
@@ -54,16 +56,19 @@ class Prior:
 
     ``mapping`` gives each parameter a Distribution, its text as bilby writes it, or a number that fixes it:
     ``Prior({"mass_1": "Uniform(1, 7)", "chi_1": 0, ...})``. The chirp mass, the mass ratio, the distance and any
-    deviation may be "auto", for a range found from the data.
+    deviation may be "auto", for a range found from the data. A ``redshift`` may replace the distance, and the masses
+    may all be in the source's frame, as NAME_source.
 
     ``cosmology`` is that of any distance prior that is uniform in comoving volume. ``run`` and ``forecast`` replace it
     by the model's, and fill in the default spins, angles and time.
     """
 
     def __init__(self, mapping: "Mapping[str, Any] | Prior", cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
-        entries = mapping._entries if isinstance(mapping, Prior) else mapping
+        entries: Mapping[str, Any] = mapping._entries if isinstance(mapping, Prior) else mapping
         self.cosmology = cosmology
-        self._entries: dict[str, Distribution] = {n: prior_entry(n, v, cosmology) for n, v in entries.items()}
+        self._entries: dict[str, Distribution] = with_distance(
+            {n: prior_entry(n, v, cosmology) for n, v in entries.items()}, cosmology
+        )
         #: The free parameters, as given.
         self.distributions: dict[str, Distribution] = {}
         self.fixed: dict[str, float] = {}
@@ -111,7 +116,7 @@ class Prior:
             unused |= {"phi_12", "phi_jl"}  # aligned spins have no azimuths
         entries = {name: entry for name, entry in self._entries.items() if name not in unused}
         for name, entry in entries.items():
-            known = [*MASSES, "chi_eff", "luminosity_distance", *defaults, *deviations]
+            known = [*_MASSES, "chi_eff", "luminosity_distance", *defaults, *deviations]
             check_name(name, known, frame, "the prior", waveform)
             _check_role(name, entry)
             check_range(name, entry)
@@ -158,7 +163,31 @@ class Prior:
     @cached_property
     def masses(self) -> MassPrior:
         """The support of the prior in chirp mass and mass ratio."""
-        return _mass_prior(tuple((name, entry) for name, entry in self._entries.items() if name in MASSES))
+        masses = unredshifted(self._entries)
+        if self._as_emitted is not None:
+            if self.automatic and self.automatic[0] in (*MASSES, "luminosity_distance"):
+                raise InputError(f'with masses in the source frame, {self.automatic[0]} needs a range and not "auto"')
+            masses = envelope(masses, self.cosmology.redshift(np.array(self.bounds("luminosity_distance"))))
+        return _mass_prior(tuple(masses.items()))
+
+    @cached_property
+    def _as_emitted(self) -> "Prior | None":
+        """If the masses are in the source's frame, the prior that has the same numbers for those of the detector."""
+        if not self._entries.keys() & SOURCE_MASSES:
+            return None
+        rest = {name: entry for name, entry in self._entries.items() if name not in _MASSES}
+        return Prior(unredshifted(self._entries) | rest, self.cosmology)
+
+    def ln_frame_weight(self, values: Mapping[str, Any]) -> Any:
+        """What ``ln_constrained_density`` lacks for masses in the source's frame, which needs the distance.
+
+        For those, ``masses`` and that density are a broad stand-in in the detector's frame, for coordinates to follow.
+        """
+        if self._as_emitted is None:
+            return 0.0
+        stretch = 1 + self.cosmology.redshift(values["luminosity_distance"])
+        own = self._as_emitted.ln_constrained_density({**values, "chirp_mass": values["chirp_mass"] / stretch})
+        return np.where(np.isfinite(own), own - np.log(stretch) - self.ln_constrained_density(values).clip(-1e300), own)
 
     @cached_property
     def kept_share(self) -> float:
@@ -173,9 +202,9 @@ class Prior:
 
         With a fixed mass scale the measure of the masses is d(mass_ratio); with a fixed ratio, d(chirp_mass).
         """
-        total = self.ln_constrained_density(values)
+        total = self.ln_constrained_density(values) + self.ln_frame_weight(values)
         for name, distribution in self.distributions.items():
-            if name not in MASSES:
+            if name not in _MASSES:
                 total = total + distribution.ln_density(values[name])
         return total
 
@@ -191,6 +220,11 @@ class Prior:
 
     def sample(self, rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
         """n independent draws of every free and fixed parameter, with all mass parameters and chi_eff."""
+        if self._as_emitted is not None:
+            emitted = self._as_emitted.sample(rng, n)
+            stretch = 1 + self.cosmology.redshift(emitted["luminosity_distance"])
+            own = {name: emitted[plain] for name, plain in SOURCE_MASSES.items()}
+            return emitted | own | {name: emitted[name] * stretch for name in MASS_SCALES}
         drawn = {name: entry for name, entry in self._entries.items() if name not in self.constraints}
         coupled: dict[str, Distribution] = {f"chi_{body}": SPIN for body in "12" if f"a_{body}" not in drawn}
         coupled |= {name: d for name, d in drawn.items() if name in (*MASSES, *ALIGNED_SPINS, *PRECESSING_SPINS)}
@@ -279,12 +313,14 @@ def check_range(name: str, entry: Distribution) -> None:
     if entry.minimum < row.minimum or entry.maximum > row.maximum:
         unit = " radians" if row.unit == "rad" else ""
         raise InputError(f"{said} leaves the physical range, {row.minimum:.8g} to {row.maximum:.8g}{unit}")
-    if (entry.minimum if name in (*MASS_SCALES, "luminosity_distance") else entry.maximum) == 0 and name in _POSITIVE:
+    if (
+        entry.minimum if name in (*MASS_SCALES, *SOURCE_MASSES, "luminosity_distance") else entry.maximum
+    ) == 0 and name in _POSITIVE:
         raise InputError(f"{said} must stay above 0")
 
 
 def _check_role(name: str, entry: Distribution) -> None:
-    if isinstance(entry, Constraint) and name not in (*MASSES, "chi_eff"):
+    if isinstance(entry, Constraint) and name not in (*_MASSES, "chi_eff"):
         raise InputError(f"a Constraint applies to masses and chi_eff only; give {name} a distribution")
     if name == "chi_eff" and not isinstance(entry, Constraint):
         raise InputError("chi_eff can only take a Constraint; give distributions to chi_1 and chi_2")

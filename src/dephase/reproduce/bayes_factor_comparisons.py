@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from dephase.analysis.detection import detectability
 from dephase.analysis.forecast import forecast
 from dephase.analysis.run import run
-from dephase.errors import ComputationError
 from dephase.results.summary import Check, Table
 from dephase.study import Study
 from dephase.study.running import run_study
@@ -29,18 +29,14 @@ class Comparison(NamedTuple):
 
 
 def deviation_at(study: Study, fitting_factor: float, sign: int = 1) -> float:
-    """The dchi_3 of a ``sign`` with this fitting factor, by the secant rule on √(1 - FF), which is nearly linear."""
-    points = [(0.0, 0.0)]
-    deviation, wanted = 0.25 * sign, np.sqrt(1 - fitting_factor)
-    for _ in range(12):
-        each = study.with_values({"injection.dchi_3": deviation})
+    """The dchi_3 of a ``sign`` with this fitting factor. The root is that of √(1 - FF), which is nearly linear."""
+
+    def excess(size: float) -> float:
+        each = study.with_values({"injection.dchi_3": sign * size})
         found = forecast(each.model(), each.data(), each.prior()).fitting_factor
-        if abs(found - fitting_factor) < 2.5e-3 * (1 - fitting_factor):
-            return deviation
-        points.append((deviation, np.sqrt(1 - found)))
-        (x0, y0), (x1, y1) = points[-2:]
-        deviation = sign * float(np.clip(sign * (x1 + (wanted - y1) * (x1 - x0) / (y1 - y0)), 0.01, 0.5))
-    raise ComputationError(f"no dchi_3 was found with a fitting factor of {fitting_factor}")
+        return np.sqrt(1 - found) - np.sqrt(1 - fitting_factor)
+
+    return sign * brentq(excess, 0.1, 0.5, xtol=1e-4)
 
 
 def both_signs(study: Study, fitting_factors: Sequence[float], progress: Progress) -> Comparison:

@@ -1,19 +1,21 @@
 """A study's [injection], [prior] and [test] as distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dephase.cosmology import Cosmology
 from dephase.data.injection import source_distributions, source_names
+from dephase.deviations.deviation import Deviation
 from dephase.errors import InputError
 from dephase.formats.names import canonical_name
 from dephase.formats.prior_files import read_fti_window, read_prior_file, without_idle_parameters
 from dephase.model import Model
-from dephase.parameters import DEVIATIONS, EFFECTS, MASSES, Frame, chirp_mass_and_ratio
+from dephase.parameters import DEVIATIONS, EFFECTS, Frame, chirp_mass_and_ratio
 from dephase.priors import Constraint, DeltaFunction, Distribution, as_distribution
-from dephase.priors.automatic import prior_entry
+from dephase.priors.automatic import Automatic, prior_entry
 from dephase.priors.prior import check_name
+from dephase.priors.source_frame import unredshifted
 from dephase.spelling import suggestion
 from dephase.study.physical_units import as_sampled
 from dephase.study.schema import WaveformSection
@@ -41,7 +43,7 @@ def source_entries(table: Mapping[str, Any], cosmology: Cosmology) -> Entries:
     for name, entry in entries.items():
         if isinstance(entry, Constraint):
             raise InputError(f"injection.{name} cannot be a Constraint; give a number or a distribution")
-    if entries and len(masses := [name for name in entries if name in MASSES]) > 2:
+    if entries and len(masses := unredshifted(entries)) > 2:
         raise InputError(f"[injection] has {', '.join(masses)}, but two fix the masses")
     return entries
 
@@ -51,36 +53,44 @@ def check_source(entries: Entries, model: Model, frame: Frame) -> None:
     for name in entries:
         check_name(name, source_names(model, frame), frame, "[injection]", model.name)
     try:
-        chirp_mass_and_ratio({name: float(entry.quantile(0.5)) for name, entry in entries.items() if name in MASSES})
+        chirp_mass_and_ratio({name: float(entry.quantile(0.5)) for name, entry in unredshifted(entries).items()})
     except InputError as error:
         raise InputError(f"[injection] needs both masses: {error}") from None
-    if ("snr" in entries) == ("luminosity_distance" in entries):
-        raise InputError("[injection] needs exactly one of snr and luminosity_distance")
+    if len(entries.keys() & {"snr", "luminosity_distance", "redshift"}) != 1:
+        raise InputError("[injection] needs exactly one of snr, luminosity_distance and redshift")
     source_distributions(model, entries, frame, None)
 
 
 def prior_entries(
-    prior: Mapping[str, Any], test: Mapping[str, Any], folder: Path, cosmology: Cosmology
+    prior: Mapping[str, Any], test: Mapping[str, Any], folder: Path, cosmology: Cosmology, families: Sequence[Deviation]
 ) -> tuple[Entries, Entries]:
-    """(the GR hypothesis, the free deviations). A prior file's free deviations are tested; the study's own keys win."""
-    own = _parsed("prior", {name: value for name, value in (prior or _AUTOMATIC).items() if name != "file"}, cosmology)
-    tested = _parsed("test", test, cosmology)
+    """(the GR hypothesis, the free deviations). A prior file's free deviations are tested; the study's own keys win.
+
+    ``families`` are the study's own deviations. The priors of their shapes may stand in either section.
+    """
+    known = (*DEVIATIONS, *(name for family in families for name in family.names))
+    shapes = {name for family in families for name in family.shape_names}
+    given = {**({} if prior.keys() - shapes else _AUTOMATIC), **prior, **{n: x for n, x in test.items() if n in shapes}}
+    own = _parsed("prior", {name: value for name, value in given.items() if name != "file"}, cosmology)
+    tested = _parsed("test", {name: value for name, value in test.items() if name not in shapes}, cosmology)
+    if automatic := [name for name in shapes if isinstance(own.get(name), Automatic)]:
+        raise InputError(f'{automatic[0]} is a shape, so it needs a range or a number and not "auto"')
     for name, entry in tested.items():
-        if name not in DEVIATIONS:
+        if name not in known:
             hint = f"did you mean {meant!r}?" if (meant := canonical_name(name)) in DEVIATIONS else None
             if name in ("dchi_5", "dispersion_2", "ppe_0"):
                 hint = "such a term is a constant phase or delay, which cannot be measured"
-            raise InputError(f"[test] has {name!r}, which is not a deviation; {hint or suggestion(name, DEVIATIONS)}")
+            raise InputError(f"[test] has {name!r}, which is not a deviation; {hint or suggestion(name, known)}")
         if name in own:
             raise InputError(f"{name} is in both [prior] and [test]")
         if isinstance(entry, Constraint):
             raise InputError(f"test.{name} needs a distribution, not a Constraint")
     for name, entry in own.items():
-        if name in DEVIATIONS and name not in EFFECTS and not isinstance(entry, DeltaFunction):
+        if name in known and name not in EFFECTS and not isinstance(entry, DeltaFunction):
             raise InputError(f"[prior] is the GR hypothesis: move {name} to [test], or fix it at a number")
     entries = without_idle_parameters(_file_entries(prior.get("file"), folder, own) | own | tested)
-    free = {n: d for n, d in entries.items() if n in DEVIATIONS and n not in own and not isinstance(d, DeltaFunction)}
-    return {n: d for n, d in entries.items() if n not in free and not (n in DEVIATIONS and d == _ZERO)}, free
+    free = {n: d for n, d in entries.items() if n in known and n not in own and not isinstance(d, DeltaFunction)}
+    return {n: d for n, d in entries.items() if n not in free and not (n in known and d == _ZERO)}, free
 
 
 def fti_settings(waveform: WaveformSection, prior: Mapping[str, Any], folder: Path) -> dict[str, float] | None:

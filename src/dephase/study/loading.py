@@ -22,7 +22,7 @@ def load_study(path: str | Path, overrides: Iterable[str] = (), *, tests: bool =
     """
     path, document = read_document(path, overrides)
     try:
-        if kinds := sorted(document.keys() & {"catalogue"}):
+        if kinds := sorted(document.keys() & {"catalogue", "population"}):
             raise InputError(f"a study with a [{kinds[0]}] is run by `dephase {kinds[0]}`")
         return Study(document, path.parent.resolve(), path.stem, tests=tests)
     except InputError as error:

@@ -9,7 +9,7 @@ from typing import Any
 from dephase.errors import InputError
 
 #: Keys of one table that exclude each other, so that setting one removes the others.
-_RIVALS = ({"snr", "luminosity_distance"}, {"sensitivity", "asd", "psd"})
+_RIVALS = ({"snr", "luminosity_distance", "redshift"}, {"sensitivity", "asd", "psd"})
 
 
 class Key(str):

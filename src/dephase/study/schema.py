@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from dephase.cosmology import Cosmology
 from dephase.study.detector_schema import GroundSection, SpaceSection, detector_sections
+from dephase.study.own_deviations import BodiesSection, DeviationSection
 from dephase.study.section import HOMES, Positive, Section
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
@@ -78,6 +79,8 @@ class Document(Section):
     injection: dict[str, Any] = Field(default_factory=dict)
     prior: dict[str, Any] = Field(default_factory=dict)
     test: dict[str, Any] = Field(default_factory=dict)
+    deviations: dict[str, DeviationSection] | None = None
+    bodies: BodiesSection | None = None
     cosmology: CosmologySection = Field(default_factory=CosmologySection)
     sampler: SamplerSection = Field(default_factory=SamplerSection)
     campaign: CampaignSection = Field(default_factory=CampaignSection)
@@ -94,6 +97,7 @@ HOMES |= {
     "data": DataSection,
     "detectors.H1": GroundSection,
     "detectors.LISA": SpaceSection,
+    "bodies": BodiesSection,
     "cosmology": CosmologySection,
     "sampler": SamplerSection,
     "campaign": CampaignSection,

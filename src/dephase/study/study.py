@@ -18,6 +18,7 @@ from dephase.formats.strain import read_strain
 from dephase.model import NATIVE, Model, named_model
 from dephase.parameters import DEVIATIONS, EFFECTS, GEOCENTRE, MASSES
 from dephase.priors import DeltaFunction, Prior
+from dephase.priors.source_frame import SOURCE_MASSES
 from dephase.stats.odds import subhypotheses
 from dephase.study.detector_schema import SpaceSection, frame_of
 from dephase.study.detectors import Detectors
@@ -53,7 +54,9 @@ class Study:
         self._source = source_entries(spec.injection, self.cosmology)
         self._check_kind_of_data()
 
-        general_relativity, tested = prior_entries(spec.prior, spec.test, folder, self.cosmology)
+        self._own = [table.family(str(name)) for name, table in (spec.deviations or {}).items()]
+        known = (*DEVIATIONS, *(name for family in self._own for name in family.names))
+        general_relativity, tested = prior_entries(spec.prior, spec.test, folder, self.cosmology, self._own)
         if tests and not tested:
             raise InputError(
                 'there is nothing to test: add a [test] section with a line like dchi_3 = "Uniform(-1, 1)"'
@@ -64,14 +67,23 @@ class Study:
         if spec.sampler.subhypotheses or ("campaign" in self.document and spec.campaign.subhypotheses):
             subhypotheses(self.tested)  # refuses too many
         # Another model's deviations are its own affair. This model's are held at zero unless they are tested.
-        hidden = {n: 0.0 for n in self._source if n in DEVIATIONS and n not in tested and "model" not in spec.injection}
+        hidden = {n: 0.0 for n in self._source if n in known and n not in tested and "model" not in spec.injection}
+        for family in self._own:
+            if not (tested.keys() | general_relativity.keys() | hidden.keys()) & set(family.names):
+                general_relativity = {n: d for n, d in general_relativity.items() if n not in family.shape_names}
+                continue
+            hidden |= {name: 0.0 for name in family.names if name not in tested}
+            # A shape means nothing in a source that obeys GR, so there it need not be given.
+            if self._source and not self._source.keys() & set(family.names):
+                shapes = {n: general_relativity[n] for n in family.shape_names if n in general_relativity}
+                self._source = {n: DeltaFunction(float(d.quantile(0.5))) for n, d in shapes.items()} | self._source
         prior = Prior(general_relativity | tested | {n: general_relativity.get(n, 0.0) for n in hidden}, self.cosmology)
         named = (*prior.distributions, *prior.fixed)
         #: Effects that GR allows. One that could be tested is such an effect only if it is free in [prior].
         self._effects = tuple(
             n for n in named if n in EFFECTS and (n not in DEVIATIONS or n in prior.distributions.keys() - tested)
         )
-        self._deviations = tuple(name for name in named if name in DEVIATIONS and name not in self._effects)
+        self._deviations = tuple(name for name in named if name in known and name not in self._effects)
         model = self.model()
         if self._source:
             check_source(self._source, self.injected_model(), self.frame)
@@ -109,10 +121,18 @@ class Study:
         other = {"model": self.injected_model().name} if "model" in self._spec.injection else {}
         prior = self._prior.describe()
         return settings | {
-            "injection": other | Prior(self._source, self.cosmology).describe(),
+            "injection": other
+            | {
+                name: each.peak if isinstance(each, DeltaFunction) else str(each) for name, each in self._source.items()
+            },
             "prior": {name: entry for name, entry in prior.items() if name not in self.tested},
             "test": {name: prior[name] for name in self.tested},
         }
+
+    @property
+    def band(self) -> tuple[float | None, float | None]:
+        """The frequencies of [data] in Hz, with None for an end that is left to each detector."""
+        return self._spec.data.minimum_frequency, self._spec.data.maximum_frequency
 
     def model(self) -> Model:
         """The waveform with every deviation that is tested, injected or fixed away from zero."""
@@ -125,8 +145,7 @@ class Study:
             return self._named(
                 self._spec.waveform.model, self._deviations, self._effects if self.campaign.from_prior else effects
             )
-        deviations = tuple(name for name in self._source if name in DEVIATIONS)
-        return self._named(str(self._spec.injection["model"]), deviations, effects)
+        return self._named(str(self._spec.injection["model"]), tuple(self._source), effects)
 
     def prior(self) -> Prior:
         """The complete prior of the test. Fixing the tested deviations at zero gives that of GR."""
@@ -204,9 +223,12 @@ class Study:
         names = {waveform.model.strip().lower(), str(self._spec.injection.get("model", waveform.model)).strip().lower()}
         if "options" in settings and names <= set(map(str.lower, NATIVE)):
             raise InputError(f"waveform.options are flags of LALSimulation, but dephase computes {name} itself")
-        return named_model(
-            name, deviations, waveform.dchi_scales, self.cosmology, effects=effects, fti=self._fti, **settings
+        settings |= {"bodies": self._spec.bodies.model_dump(exclude_none=True)} if self._spec.bodies else {}
+        built_in = [each for each in deviations if each in DEVIATIONS]
+        model = named_model(
+            name, built_in, waveform.dchi_scales, self.cosmology, effects=effects, fti=self._fti, **settings
         )
+        return sum((each for each in self._own if {*each.names, *each.shape_names} & set(deviations)), model)
 
     def _strain(self, segment: Segment) -> dict[str, StrainSeries]:
         """Each detector's file, or else its open data. A study with files and a dated name needs no connection."""
@@ -222,9 +244,9 @@ class Study:
 
     def _source_with(self, values: Mapping[str, Any]) -> dict[str, Any]:
         displaced: set[str] = set()
-        if len(values.keys() & MASSES) >= 2:
-            displaced |= set(MASSES)
-        if values.keys() & (loudness := {"snr", "luminosity_distance"}):
+        if len(values.keys() & (masses := {*MASSES, *SOURCE_MASSES})) >= 2:
+            displaced |= masses
+        if values.keys() & (loudness := {"snr", "luminosity_distance", "redshift"}):
             displaced |= loudness
         own = {n: d.peak if isinstance(d, DeltaFunction) else d for n, d in self._source.items() if n not in displaced}
         if not own and not values:
