@@ -27,6 +27,8 @@ CELLS, _IN_A_CELL = 128, 32
 #: A difference changes ln h by about this much, and a mass or a spin by at most the second share of its size.
 _CHANGE, _RELATIVE_STEP = 0.01, 1e-5
 _MOST_TRIALS = 40
+#: How many sources share a band, and how many of them one compiled call takes. A CPU's must fit its cache.
+_ON_CPU, _ON_GPU, _DIFFERENCED = (1024, 64), (8192, 8192), 256
 
 
 def can_batch(model: Model, detectors: Sequence[Any]) -> bool:
@@ -57,25 +59,30 @@ def fisher_matrices(
     import jax
 
     count, names, mass = count_of(sources), differenced_names(model), Binary(sources).total_mass
-    size, steps = (256 if jax.default_backend() == "cpu" else 8192), dict.fromkeys(names, 1e-30)
+    on_cpu, steps = jax.default_backend() == "cpu", dict.fromkeys(names, 1e-30)
+    size, batch = _ON_CPU if on_cpu else _ON_GPU
+    # On a CPU, NumPy differences a waveform as fast as XLA does, and saves ten seconds of compiling.
+    traced = model.traceable and not on_cpu
     finite_arms = [bool(each.interferometers[0].length) for each in detectors]
     responses = tuple(
         GroundResponse(each.interferometers, True, x) for each, x in zip(detectors, finite_arms, strict=True)
     )
     turned = sources["longitude"] - EARTH_ROTATION * sources["time"] - sidereal_angle(epoch)
     sources = {name: np.broadcast_to(x, count) for name, x in {**sources, "longitude": turned, "time": 0.0}.items()}
-    compiled = _compiled(model if model.traceable else None, responses)
+    compiled = _compiled(model if traced else None, responses)
     # Sources of like mass share a band, and the size of their steps.
     for rows in np.split(np.argsort(mass), np.arange(size, count, size)):
-        padded = np.resize(rows, size)
-        block, (f, weights) = (
-            take(sources, padded),
-            _cells(detectors, band, model.waveform.last_frequency / mass[rows[0]]),
-        )
-        steps = _steps(model, take(block, np.s_[: min(len(rows), 8)]), f[:: CELLS // 16], steps)
-        slopes = None if model.traceable else _slopes(model, block, steps, f)
-        with double_precision():
-            yield rows, np.asarray(compiled(block, steps, slopes, f, weights, observing[padded] * 1.0))[: len(rows)]
+        f, weights = _cells(detectors, band, model.waveform.last_frequency / mass[rows[0]])
+        steps = _steps(model, take(sources, rows[:8]), f[:: CELLS // 16], steps)
+        padded, parts = np.resize(rows, len(rows) + -len(rows) % batch), []
+        for group in np.split(padded, np.arange(0, len(padded), max(batch, _DIFFERENCED))[1:]):
+            block, seen = take(sources, group), observing[group] * 1.0
+            slopes = () if traced else _slopes(model, block, steps, f)
+            for part in (np.s_[first : first + batch] for first in range(0, len(group), batch)):
+                own = take(block, part), steps, [each[..., part, :] for each in slopes], f, weights, seen[part]
+                with double_precision():
+                    parts.append(np.asarray(compiled(*own)))
+        yield rows, np.concatenate(parts)[: len(rows)]
 
 
 def step_for(change: Callable[[float], float], step: float, degree: float) -> float:
