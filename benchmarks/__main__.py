@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import calls, commands
+from benchmarks import calls, commands, peers
 from benchmarks.measuring import ROOT, Session
 from dephase.results.summary import Table
 
@@ -25,6 +25,8 @@ SECTIONS = {
     "files": commands.files,
     "scaling": commands.scaling,
 }
+#: These run a peer to the end, which takes up to an hour each. Only full mode includes them unasked.
+PEERS = {"cogwheel": peers.cogwheel, "bilby": peers.bilby, "lisabeta": peers.lisabeta}
 PAGE = ROOT / "docs" / "performance.md"
 
 
@@ -54,19 +56,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         "python -m benchmarks", description="Time dephase beside its peers, on Linux. Keep the machine otherwise idle."
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--full", action="store_true", help="run bilby to the end and repeat each command: hours")
+    known = SECTIONS | PEERS
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(known))
+    parser.add_argument("--full", action="store_true", help="run the peers to the end and repeat each command: hours")
     parser.add_argument("--print-only", action="store_true", help="leave docs/performance.md as it is")
     options = parser.parse_args()
-    if unknown := set(options.sections) - set(SECTIONS):
-        parser.error(f"there is no section {min(unknown)!r}; the sections are {', '.join(SECTIONS)}")
+    if unknown := set(options.sections) - set(known):
+        parser.error(f"there is no section {min(unknown)!r}; the sections are {', '.join(known)}")
     # The command sets this for itself. The peers and the calls in a warm process get the same.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with tempfile.TemporaryDirectory() as scratch:
         session = Session(options.full, Path(scratch))
-        for name in options.sections or SECTIONS:
+        for name in options.sections or (known if options.full else SECTIONS):
             origin = f"`python -m benchmarks {name}{' --full' * options.full}` on {machine()}."
-            text = markdown(SECTIONS[name](session), origin)
+            text = markdown(known[name](session), origin)
             print(f"\n{text}\n", flush=True)
             if not options.print_only:
                 PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8"), name, text), encoding="utf-8")

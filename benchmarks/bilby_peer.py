@@ -5,11 +5,12 @@ import time
 from typing import Any
 
 import bilby
+import nautilus
 import numpy as np
 from bilby.gw import likelihood, prior, source
 
 import dephase as dp
-from benchmarks.measuring import EXAMPLES, cpu_per_call, rows_of
+from benchmarks.measuring import EFFECTIVE_SAMPLES, EXAMPLES, cpu_per_call, rows_of
 
 bilby.core.utils.logger.setLevel("ERROR")
 PARAMETERS = ("chirp_mass", "mass_ratio", "chi_1", "chi_2", "dchi_3")
@@ -89,18 +90,30 @@ def _priors(epoch: float, **own: Any):
     return bilby.core.prior.PriorDict(entries, conversion_function=lambda sample: _components(sample)[0])
 
 
-def _sampled(study, duration: float, binned: bool, priors, folder: str, **sampler: Any) -> tuple[float, float, float]:
-    """CPU seconds, ln Z and its error. The distance table is not counted, since a user makes it only once."""
-    os.chdir(folder)
-    marginalised = {"phase_marginalization": True, "distance_marginalization": True, "priors": priors}
-    target = _likelihood(study, duration, binned, **marginalised)
+def _sampled(priors) -> tuple[float, float]:
+    """CPU seconds and ln Z. The distance table is not counted, since a user makes it only once."""
+    target = _likelihood(
+        paper_study(), 32, True, phase_marginalization=True, distance_marginalization=True, priors=priors
+    )
+    free = priors.non_fixed_keys
+    fixed = {name: priors[name].peak for name in priors.fixed_keys}
+
+    def ln_likelihood(values: np.ndarray) -> float:
+        point = dict(zip(free, values, strict=True)) | fixed
+        return target.log_likelihood_ratio(point) if priors.evaluate_constraints(point) else -np.inf
+
+    periodic = np.array([number for number, name in enumerate(free) if priors[name].boundary == "periodic"])
+    sampler = nautilus.Sampler(
+        lambda cube: np.array(priors.rescale(free, cube)), ln_likelihood, len(free), 1000, periodic=periodic, seed=1
+    )
     start = time.process_time()
-    result = bilby.run_sampler(target, priors, outdir=folder, save=False, resume=False, use_ratio=True, **sampler)
-    return time.process_time() - start, result.log_bayes_factor, result.log_evidence_err
+    sampler.run(n_eff=EFFECTIVE_SAMPLES)
+    return time.process_time() - start, sampler.log_z
 
 
-def paper_bayes_factor(folder: str, **changes: Any) -> dict[str, Any]:
-    """Both hypotheses by dynesty, with the chirp mass narrowed to where the posteriors lie."""
+def sampled(folder: str) -> dict[str, Any]:
+    """Both hypotheses by nautilus with 1,000 live points, with the chirp mass narrowed to where the posteriors lie."""
+    os.chdir(folder)
     found = []
     for deviation in (0.0, bilby.core.prior.Uniform(-0.5, 0.5)):
         priors = _priors(
@@ -114,8 +127,6 @@ def paper_bayes_factor(folder: str, **changes: Any) -> dict[str, Any]:
             dchi_3=deviation,
             luminosity_distance=bilby.core.prior.PowerLaw(2, 1, 1000),
         )
-        sampler = {"sampler": "dynesty", "nlive": 500, "sample": "acceptance-walk", "naccept": 20, "seed": 1}
-        quiet = {"check_point": False, "check_point_plot": False, "print_progress": False}
-        found.append(_sampled(paper_study(), 32, True, priors, folder, **sampler | quiet | changes))
-    (gr_seconds, gr, gr_error), (seconds, test, error) = found
-    return {"seconds": gr_seconds + seconds, "answer": f"ln B = {test - gr:.2f} ± {np.hypot(error, gr_error):.2f}"}
+        found.append(_sampled(priors))
+    (gr_seconds, gr), (seconds, test) = found
+    return {"seconds": gr_seconds + seconds, "answer": f"ln B = {test - gr:.2f}"}

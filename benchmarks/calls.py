@@ -4,7 +4,7 @@ from typing import Any
 
 import dephase as dp
 from benchmarks.measuring import EXAMPLES, Session, cpu_per_call, figures
-from benchmarks.peers import peer_call, peer_cost
+from benchmarks.peers import peer_call
 from dephase.results.summary import Table
 
 BATCH, NODES = 4096, 128
@@ -28,13 +28,12 @@ def _time_analyses() -> dict[str, tuple[float, str]]:
 
 
 def analyses(session: Session) -> Table:
-    found, peer = session.isolated(_time_analyses), peer_cost(session, "bayes-factor")
+    found = session.isolated(_time_analyses)
     rows = [
-        [f"`dp.{name}`", figures(seconds), figures(seconds / found["run"][0]), figures(peer.seconds / seconds), answer]
+        [f"`dp.{name}`", figures(seconds), figures(seconds / found["run"][0]), answer]
         for name, (seconds, answer) in found.items()
     ]
-    header = ["call", "CPU s", "share of a run", "bilby / dephase", "ln B (exact: 3.089)"]
-    return Table(f"bayes-factor in a warm process; bilby takes {figures(peer.seconds)} s ({peer.how}).", header, rows)
+    return Table("bayes-factor in a warm process.", ["call", "CPU s", "share of a run", "ln B (exact: 3.089)"], rows)
 
 
 def _time_likelihood(name: str) -> list[list[Any]]:

@@ -1,13 +1,12 @@
 """Whole commands, report included, as a user runs them."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import EXAMPLES, ROOT, SHARED, Session, Usage, figures
-from benchmarks.peers import peer_cost
 from dephase.results.summary import Table
+from validation.harness import reference
 
 STUDIES = ROOT / "benchmarks" / "studies"
 PAPER = EXAMPLES / "bayes-factor.toml"
@@ -19,21 +18,15 @@ def _cost(usage: Usage) -> list[str]:
     return [figures(usage.cpu), figures(usage.wall), f"{usage.gigabytes:.2f}"]
 
 
-def _reference(name: str) -> Any:
-    return json.loads((SHARED / "reference" / f"{name}.json").read_text(encoding="utf-8"))
-
-
-def _accuracy(name: str, found: dict[str, Any]) -> str:
-    if not SHARED.is_dir():
-        return _own_checks(found)
+def accuracy(name: str, found: dict[str, Any]) -> str:
     if name == "bayes-factor":
-        exact = next(row for row in _reference(name)["cases"] if (row["dchi_3"], row["snr"]) == (0.3, 20))
+        exact = next(row for row in reference(name)["cases"] if (row["dchi_3"], row["snr"]) == (0.3, 20))
         return f"ln B off by {abs(found['ln_bayes_factor'] - exact['ln_bayes_factor']):.3f}"
     if name.startswith("gw150914"):
-        exact = _reference(name) if name == "gw150914" else _reference("precessing")["cases"][0]
+        exact = reference(name) if name == "gw150914" else reference("precessing")["cases"][0]
         miss = max(abs(found[key]["ln_evidence"] - exact[key]["ln_evidence"]) for key in ("gr", "test"))
         return f"ln Z off by {miss:.3f}"
-    exact = _reference("lisa-pca")[name.removeprefix("lisa-")]["gr_injection"]
+    exact = reference("lisa-pca")[name.removeprefix("lisa-")]["gr_injection"]
     widths = [*(found["test"]["posterior"][term]["std"] for term in found["deviations"]), *found["pca"]["std"]]
     miss = max(abs(ours / theirs - 1) for ours, theirs in zip(widths, exact["std"] + exact["pca_std"], strict=True))
     return f"16 widths within {miss:.0%}"
@@ -58,11 +51,11 @@ def runs(session: Session) -> Table:
         session.cache.mkdir(exist_ok=True)
         for program in cache.glob("*"):
             program.replace(session.cache / program.name)
-        later, peer = session.warm("run", study), peer_cost(session, study.stem)
-        verdict = later.failure or _accuracy(study.stem, later.output)
-        ratio = None if later.failure else figures(peer.seconds / later.cpu)
-        rows.append([study.stem, *_cost(later), figures(first.cpu), verdict, figures(peer.seconds), ratio, peer.how])
-    header = ["study", "CPU s", "wall s", "GB", "first-ever CPU s", "accuracy", "peer CPU s", "peer / dephase", "peer"]
+        later = session.warm("run", study)
+        rows.append(
+            [study.stem, *_cost(later), figures(first.cpu), later.failure or accuracy(study.stem, later.output)]
+        )
+    header = ["study", "CPU s", "wall s", "GB", "first-ever CPU s", "accuracy"]
     return Table("`dephase run` with a filled compilation cache, and with an empty one (first-ever).", header, rows)
 
 
@@ -70,13 +63,13 @@ def others(session: Session) -> Table:
     """Every other command."""
     jobs = {"--help": ["--help"], "forecast bayes-factor": ["forecast", PAPER]}
     jobs |= {"forecast lisa-generation": ["forecast", EXAMPLES / "lisa-generation.toml"]}
+    jobs |= {f"{command} multiband": [command, EXAMPLES / "multiband.toml"] for command in ("forecast", "run")}
     jobs |= {f"reproduce {paper}": ["reproduce", paper] for paper in ("bayes-factor", *["lisa-pca"] * session.full)}
-    peer, rows = peer_cost(session, "bayes-factor"), []
+    rows = []
     for title, arguments in jobs.items():
         usage = session.warm(*arguments)
-        rows.append([f"`dephase {title}`", *_cost(usage), usage.failure or f"{usage.cpu / peer.seconds:.2%}"])
-    caption = f"Other commands. bilby's one Bayes factor takes {figures(peer.seconds)} s ({peer.how})."
-    return Table(caption, ["command", "CPU s", "wall s", "GB", "share of bilby's one Bayes factor"], rows)
+        rows.append([f"`dephase {title}`", *_cost(usage), usage.failure or "finished"])
+    return Table("Other commands, on the bundled examples.", ["command", "CPU s", "wall s", "GB", "outcome"], rows)
 
 
 def inputs(session: Session) -> Table:

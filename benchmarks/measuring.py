@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-#: Independent results and public data, which sit beside a checkout.
+#: Public data and the studies that use them, which sit beside a checkout.
 SHARED = ROOT.parent / "shared"
 EXAMPLES = ROOT / "src" / "dephase" / "study" / "examples"
+#: What dephase gives each hypothesis by default, and so what a peer is asked for.
+EFFECTIVE_SAMPLES = 2000
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ def main() -> int:
         lisa_posteriors,
         noisy_runs,
         open_data,
+        populations,
         precessing,
+        published,
         random_studies,
     )
     from validation.harness import ROOT, carry_out, code_version
@@ -29,7 +31,9 @@ def main() -> int:
         noisy_runs,
         lisa_posteriors,
         open_data,
+        populations,
         precessing,
+        published,
         impostors,
         lisa_harmonics,
     )

@@ -13,19 +13,12 @@ from validation.harness import Row, Validation, reference, within
 from validation.quadrature import gr_evidence
 
 FORMULAS = ("linear", "quadratic", "extended")
-#: ln Z of GR by SNR, where the table has 409.021 and 750.841. The check "rows-grid" computes them again.
-REQUADRATED = {30: 409.224, 40: 751.477}
 EVIDENCES = ("ln_bayes_factor", "ln_evidence_gr", "ln_evidence_test")
 
 
 def rows() -> list[Row]:
-    """The table's rows, with GR's evidence in the two loudest taken from ``validation.quadrature``."""
-    found = reference("bayes-factor")["cases"]
-    for row in found:
-        if row["snr"] in REQUADRATED:
-            gr = REQUADRATED[row["snr"]]
-            row |= {"ln_evidence_gr": gr, "ln_bayes_factor": row["ln_evidence_test"] - gr}
-    return [{"exact": row} for row in found]
+    """The table of exact results."""
+    return [{"exact": row} for row in reference("bayes-factor")["cases"]]
 
 
 def on_a_grid(case: Row) -> Row:
@@ -33,10 +26,9 @@ def on_a_grid(case: Row) -> Row:
 
 
 def judge_grid(found: list[Row]) -> Summary:
-    recorded = [row["grid"] - REQUADRATED[row["snr"]] for row in found if row["snr"] in REQUADRATED]
     checks = [
-        within("The grid less the value that the other checks use", recorded or [0], 0.01),
-        within("The run less the grid", [row["run"] - row["grid"] for row in found], 0.15),
+        within("The grid less the table", [row["grid"] - row["ln_evidence_gr"] for row in found], 0.02),
+        within("The run less the grid", [row["run"] - row["grid"] for row in found], 0.05),
     ]
     cells = [[row["snr"], *(f"{row[key]:.3f}" for key in ("ln_evidence_gr", "grid", "run"))] for row in found]
     table = Table("ln Z of GR at dchi_3 = 0.263", ["SNR", "table", "grid", "run"], cells)
@@ -78,7 +70,7 @@ def _evidence_table(found: list[Row]) -> Table:
 
 
 def judge_runs(found: list[Row]) -> Summary:
-    checks = [within(f"Miss of {name}", [row["miss"][i] for row in found], 0.15) for i, name in enumerate(EVIDENCES)]
+    checks = [within(f"Miss of {name}", [row["miss"][i] for row in found], 0.05) for i, name in enumerate(EVIDENCES)]
     checks.append(within("Stated error", [max(row["error"]) for row in found], 0.05))
     return Summary("The default sampler against quadrature.", checks, [_evidence_table(found)])
 

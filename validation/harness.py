@@ -16,7 +16,7 @@ from dephase.formats.storage import to_json, write_text
 from dephase.results.summary import Check, Summary
 
 ROOT = Path(__file__).resolve().parents[1]
-#: Independent results and public data, which sit beside a checkout.
+#: Public data and the studies that use them, which sit beside a checkout.
 SHARED = ROOT.parent / "shared"
 Row = dict[str, Any]
 
@@ -33,10 +33,7 @@ class Validation:
 
 def reference(name: str) -> Any:
     """One file of independent results."""
-    path = SHARED / "reference" / f"{name}.json"
-    if not path.is_file():
-        raise dephase.InputError(f"this check needs the reference results in {path}")
-    return json.loads(path.read_text(encoding="utf-8"))
+    return json.loads((ROOT / "validation" / "reference" / f"{name}.json").read_text(encoding="utf-8"))
 
 
 def within(what: str, misses: Sequence[float], limit: float) -> Check:

@@ -90,7 +90,7 @@ def vetted(case: Row) -> Row:
         try:
             model, data, prior = _drawn(kind, rng)
             result = dp.run(model, data, prior, effective_samples=400, vet=False)
-        except (dp.InputError, dp.ComputationError):
+        except dp.InputError, dp.ComputationError:
             continue
         if result.ln_bayes_factor > (_TRUE if kind == "deviation" else _FAKED):
             result = dp.vet(model, data, result)

@@ -104,27 +104,27 @@ class Complex:
         self.real, self.imag = real, imag
 
     @classmethod
-    def lagging(cls, angle: Array) -> "Complex":
+    def lagging(cls, angle: Array) -> Complex:
         """exp(-i angle)."""
         cos, sin = cos_sin(angle)
         return cls(cos, -sin)
 
     @classmethod
-    def of(cls, values: Array) -> "Complex":
+    def of(cls, values: Array) -> Complex:
         """The two parts of an ordinary complex array."""
         return cls(values.real, values.imag)
 
-    def conjugate(self) -> "Complex":
+    def conjugate(self) -> Complex:
         """The complex conjugate."""
         return Complex(self.real, -self.imag)
 
-    def __add__(self, other: "Complex") -> "Complex":
+    def __add__(self, other: Complex) -> Complex:
         return Complex(self.real + other.real, self.imag + other.imag)
 
-    def __sub__(self, other: "Complex") -> "Complex":
+    def __sub__(self, other: Complex) -> Complex:
         return Complex(self.real - other.real, self.imag - other.imag)
 
-    def __mul__(self, other: "Complex | Array") -> "Complex":
+    def __mul__(self, other: Complex | Array) -> Complex:
         if isinstance(other, Complex):
             real = self.real * other.real - self.imag * other.imag
             return Complex(real, self.real * other.imag + self.imag * other.real)

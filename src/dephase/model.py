@@ -38,7 +38,7 @@ class Model:
     families: tuple[Deviation, ...] = ()
     cosmology: Cosmology = field(default_factory=Cosmology)
 
-    def __add__(self, family: Deviation) -> "Model":
+    def __add__(self, family: Deviation) -> Model:
         names = (*self.deviations, *self.shape_names, *family.names, *family.shape_names)
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"the model has {repeated[0]} twice")
@@ -83,7 +83,7 @@ class Model:
         return self.waveform.traceable and not self._on_grid
 
     @property
-    def approximation(self) -> "Model":
+    def approximation(self) -> Model:
         """The same deviations on a waveform whose phase is cheap for whole batches."""
         return replace(self, waveform=self.waveform.approximation)
 
@@ -121,6 +121,12 @@ class Model:
                     values[first], values[second] = xp.where(swap, *pair[::-1]), xp.where(swap, *pair)
         values = {"chirp_mass": chirp_mass, "mass_ratio": mass_ratio, **values}
         return {name: xp.asarray(value, dtype=float) for name, value in values.items()}
+
+    def check_terms(self, sources: Source, f: np.ndarray) -> None:
+        """Refuse a user's own term that makes no sense for some ``sources``, of shape (n,), at frequencies f in Hz."""
+        for family in self.families:
+            if family.acts_on_grid:
+                family.check(sources, f, self.cosmology)
 
     def distance_scales(self, distance: Array) -> dict[str, Array]:
         """For each deviation whose effect grows with the luminosity distance, the factor that multiplies it."""

@@ -1,6 +1,5 @@
 """Evidences against quadrature, closed forms and each other."""
 
-import json
 from dataclasses import replace
 
 import jax.numpy as jnp
@@ -12,17 +11,18 @@ from shortcuts import problem
 import dephase as dp
 from dephase.evidence.inference import infer
 from dephase.likelihood.full import FullLikelihood
+from validation.harness import reference
 
 MODEL = dp.TaylorF2() + dp.PostNewtonian("dchi_3")
 HELD = {"mass_1": 9, "mass_2": 5, "chi_1": 0, "chi_2": 0, "ra": 1.0, "dec": 0.3, "psi": 0.7, "theta_jn": 0.9}
 
 
 @pytest.mark.parametrize("row", [0, 3, 4, 6, 9, 10, 12, 13])
-def test_the_papers_source_against_quadrature(shared, row):
-    exact = json.loads((shared / "reference/bayes-factor.json").read_text())["cases"][row]
+def test_the_papers_source_against_quadrature(row):
+    exact = reference("bayes-factor")["cases"][row]
     result = dp.run(*problem(injection__dchi_3=exact["dchi_3"], injection__snr=exact["snr"]), seed=row)
-    assert result.gr.ln_evidence == pytest.approx(exact["ln_evidence_gr"], abs=0.08)
-    assert result.test.ln_evidence == pytest.approx(exact["ln_evidence_test"], abs=0.08)
+    assert result.gr.ln_evidence == pytest.approx(exact["ln_evidence_gr"], abs=0.06)
+    assert result.test.ln_evidence == pytest.approx(exact["ln_evidence_test"], abs=0.06)
     assert result.ln_bayes_factor_error < 0.05 and result.test.effective_samples >= 2000
 
 
@@ -141,8 +141,8 @@ def test_the_cosmology_reaches_injection_recovery_and_result():
 
 
 @pytest.mark.parametrize("test", ["generation", "propagation"])
-def test_lisa_widths_against_a_long_mcmc(shared, test):
-    exact = json.loads((shared / "reference/lisa-pca.json").read_text())[test]["gr_injection"]
+def test_lisa_widths_against_a_long_mcmc(test):
+    exact = reference("lisa-pca")[test]["gr_injection"]
     result = dp.run(*problem(f"lisa-{test}"), seed=5)
     np.testing.assert_allclose(result.posterior[list(result.deviations)].std(), exact["std"], rtol=0.15)
     np.testing.assert_allclose(result.pca.std, exact["pca_std"], rtol=0.15)

@@ -1,20 +1,19 @@
-import json
-
 import numpy as np
 import pytest
 from shortcuts import problem
 
 import dephase as dp
+from validation.harness import reference
 
 
 @pytest.mark.parametrize("row", range(17))
-def test_the_papers_source_against_quadrature(shared, row):
-    exact = json.loads((shared / "reference/bayes-factor.json").read_text())["cases"][row]
+def test_the_papers_source_against_quadrature(row):
+    exact = reference("bayes-factor")["cases"][row]
     found = dp.forecast(*problem(values={f"injection.{name}": exact[name] for name in ("dchi_3", "snr")}))
-    assert found.fitting_factor == pytest.approx(exact["fitting_factor"], abs=2e-4)
-    assert found.sigma["dchi_3"] == pytest.approx(exact["sigma_dchi_3"], rel=0.01)
+    assert found.fitting_factor == pytest.approx(exact["fitting_factor"], abs=1e-4)
+    assert found.sigma["dchi_3"] == pytest.approx(exact["sigma_dchi_3"], rel=1e-3)
     for name in ("linear", "quadratic", "extended"):
-        assert found.ln_bayes_factor[name] == pytest.approx(exact[name], abs=0.15)
+        assert found.ln_bayes_factor[name] == pytest.approx(exact[name], abs=0.05)
     assert bool(found.edges) or exact["fitting_factor"] > 0.989
     assert found.ln_bayes_factor["best"] == pytest.approx(exact["ln_bayes_factor"], abs=0.1)
 
@@ -43,8 +42,8 @@ def test_a_network_against_the_run(values):
 
 
 @pytest.mark.parametrize("test", ["generation", "propagation"])
-def test_lisa_components_against_a_long_mcmc(shared, test):
-    exact = json.loads((shared / "reference/lisa-pca.json").read_text())[test]["gr_injection"]
+def test_lisa_components_against_a_long_mcmc(test):
+    exact = reference("lisa-pca")[test]["gr_injection"]
     np.testing.assert_allclose(dp.forecast(*problem(f"lisa-{test}")).pca_std, exact["pca_std"], rtol=0.3)
 
 

@@ -151,7 +151,7 @@ def test_a_prior_file_with_the_window_of_fti_asks_for_fti(tmp_path):
         ({"injection": SOURCE | {"snr": "auto"}}, "injection.snr"),
         ({"test": {"a_alpha_0": "auto", "graviton_mass": "auto"}}, "twice"),
         ({"test": {"graviton_mass": "Uniform(-1e-21, 1e-21)"}}, "from 0 up"),
-        ({"detectors": {"ET": {}, "LISA": {}}}, "one network"),
+        ({"detectors": {"ET": {}, "LISA": {"constellation_phase": 1}}}, "follows from the date"),
     ],
 )
 def test_mistakes_are_named(sections, message):

@@ -110,7 +110,8 @@ def test_init_writes_each_example_and_keeps_an_edited_one(dephase):
     assert dephase("init", "--json")["examples"] == examples()
     for name in examples():
         dephase("init", name)
-        assert dp.load_study(f"{name}.toml").tested
+        path = f"{name}.toml"
+        assert (dp.load_population(path).study if name == "population" else dp.load_study(path)).tested
     dephase("init", "network")
     Path("network.toml").write_text("mine")
     assert "left as it is" in dephase("init", "network", fails=2)

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from shortcuts import stacked
@@ -10,6 +8,7 @@ from dephase.detectors.space import LISA, Taiji
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.full import FullLikelihood
 from dephase.model import IMRPhenomD
+from validation.harness import reference
 
 NAMES = {
     "total_mass": "total_mass",
@@ -39,8 +38,8 @@ def renamed(parameters):
 
 
 @pytest.mark.parametrize("index", range(8))
-def test_response_snr_and_likelihood_match_lisabeta(shared, index):
-    case = json.loads((shared / "reference/lisa-response.json").read_text())["sources"][index]
+def test_response_snr_and_likelihood_match_lisabeta(index):
+    case = reference("lisa-response")["sources"][index]
     model, parameters, f = IMRPhenomD(), renamed(case["parameters"]), np.array(case["f"])
     data = inject(model, parameters, LISA())
     ours = at_frequencies(model, data, parameters, f) * LISA().tdi_factors(f)

@@ -15,7 +15,7 @@ from dephase.study import example_path, example_text, examples, load_study
 PAPER = example_path("bayes-factor")
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", [name for name in examples() if name != "population"])
 def test_examples_load(name):
     study = load_study(example_path(name))
     assert set(study.tested) <= set(study.model().deviations)

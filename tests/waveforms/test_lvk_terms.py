@@ -146,7 +146,6 @@ def test_amplitudes_of_higher_harmonics():
         dp.IMRPhenomD() + dp.HarmonicAmplitude("amplitude_33")
 
 
-@pytest.mark.skipif(not hasattr(lalsimulation, "SimInspiralWaveformParamsInsertNonGRAmp21"), reason="needs LALSuite 8")
 def test_amplitudes_of_higher_harmonics_are_lals():
     row = np.array([[PRECESSING.get(name, 20.0) for name in COLUMNS]])
     keyed = {"NonGRAmp21": np.array([2.0]), "NonGRAmp33": np.array([-0.7])}

@@ -37,7 +37,7 @@ class Catalogue:
     #: Events that are left out because an ordinary cause biases them, each with that cause; and the catalogue with
     #: them.
     explained: Mapping[str, str] = field(default_factory=dict)
-    with_explained: "Catalogue | None" = None
+    with_explained: Catalogue | None = None
 
     @cached_property
     def labels(self) -> list[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_INTERVALS = 3
 
 
-def summarise_catalogue(catalogue: "Catalogue") -> Summary:
+def summarise_catalogue(catalogue: Catalogue) -> Summary:
     """The answer, its checks and its tables, followed by the joint posterior and the bounds in physical units."""
     tables = [_shared_table(catalogue), _population_table(catalogue), _event_table(catalogue)]
     if whole := catalogue.with_explained:
@@ -34,13 +34,13 @@ def summarise_catalogue(catalogue: "Catalogue") -> Summary:
     return Summary(_answer(catalogue), catalogue_checks(catalogue), [table for table in tables if table.rows], parts)
 
 
-def catalogue_checks(catalogue: "Catalogue") -> list[Check]:
+def catalogue_checks(catalogue: Catalogue) -> list[Check]:
     """The checks of the combination, followed by each event's own cautions under its name."""
     own = (check for each in catalogue.deviations.values() for check in each.checks())
     return list(dict.fromkeys([*_general_checks(catalogue), *own, *_event_cautions(catalogue)]))
 
 
-def _answer(catalogue: "Catalogue") -> str:
+def _answer(catalogue: Catalogue) -> str:
     count = f"{len(catalogue.labels)} event{'s' * (len(catalogue.labels) > 1)}"
     shared = {name: each.shared.summary() for name, each in catalogue.deviations.items() if each.shared}
     if not shared:
@@ -61,7 +61,7 @@ def _answer(catalogue: "Catalogue") -> str:
     return answer
 
 
-def _general_checks(catalogue: "Catalogue") -> Iterator[Check]:
+def _general_checks(catalogue: Catalogue) -> Iterator[Check]:
     events, hypotheses = catalogue.events, catalogue.hypotheses
     for label, cause in catalogue.explained.items():
         yield Check(False, f"{label} is left out: its apparent deviation is explained, most probably by {cause}.")
@@ -83,7 +83,7 @@ def _general_checks(catalogue: "Catalogue") -> Iterator[Check]:
         yield Check(False, f"The deviations are not combined jointly, because {catalogue.why_no_joint}.")
 
 
-def _event_cautions(catalogue: "Catalogue") -> Iterator[Check]:
+def _event_cautions(catalogue: Catalogue) -> Iterator[Check]:
     """One check for each distinct sentence, which names every event that has it."""
     owners: dict[str, list[str]] = {}
     for label, cautions in catalogue.cautions.items():
@@ -94,7 +94,7 @@ def _event_cautions(catalogue: "Catalogue") -> Iterator[Check]:
     return (Check(False, f"{', '.join(labels)}: {text}") for text, labels in owners.items())
 
 
-def _shared_table(catalogue: "Catalogue") -> Table:
+def _shared_table(catalogue: Catalogue) -> Table:
     def cells(each: CombinedDeviation) -> list[object]:
         if each.shared is None:
             return [0, "unconstrained", None, None, None, None, None]
@@ -114,7 +114,7 @@ def _shared_table(catalogue: "Catalogue") -> Table:
     return _without_empty_columns("One shared value (bound: 90% limit on its size; errors: bootstrap)", header, rows)
 
 
-def _population_table(catalogue: "Catalogue") -> Table:
+def _population_table(catalogue: Catalogue) -> Table:
     rows = [
         (name, _interval(found.mean.summary()), _interval(spread), spread["q90"], f"{found.gr_credible_level:.1%}")
         for name, each in catalogue.deviations.items()
@@ -123,7 +123,7 @@ def _population_table(catalogue: "Catalogue") -> Table:
     return Table("A population", ("deviation", "mean", "spread", "90% limit on spread", "GR's level"), rows)
 
 
-def _event_table(catalogue: "Catalogue") -> Table:
+def _event_table(catalogue: Catalogue) -> Table:
     brief = len(catalogue.deviations) > _MOST_INTERVALS
     cells: dict[tuple[str, str], str | None] = {}
     for name, each in catalogue.deviations.items():

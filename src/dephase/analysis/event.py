@@ -54,7 +54,7 @@ class Event:
     explained: str | None = None  # the ordinary cause that vetting found for its apparent deviation
 
     @classmethod
-    def from_result(cls, result: "Result", label: str) -> "Event":
+    def from_result(cls, result: Result, label: str) -> Event:
         """The event of a run, under the name ``label``."""
         described = result.prior.describe()
         study = {key: value for key, value in (result.study or {}).items() if key != "campaign"}
@@ -110,7 +110,7 @@ class Event:
             raise InputError(f"{name} of {self.label} cannot be combined: {error}") from None
 
 
-def own_name(result: "Result") -> str | None:
+def own_name(result: Result) -> str | None:
     """The name that a run's study gives its event: its label, or else the catalogue name of its open data."""
     study = result.study or {}
     return study.get("label") or study.get("data", {}).get("event")
@@ -165,7 +165,7 @@ def _duplicates(events: Sequence[Event], name: str, simulated: bool) -> Iterator
         if np.array_equal(a.samples[name][:_COMPARED_SAMPLES], b.samples[name][:_COMPARED_SAMPLES]):
             yield a, b, "they hold the same samples"
     for a, b in neighbours(lambda event: event.simulation and [float(f"{x:.6g}") for x in event.simulation]):
-        if all(map(isclose, a.simulation or (), b.simulation or ())):
+        if all(map(isclose, a.simulation or (), b.simulation or (), strict=False)):
             yield a, b, "they analyse the same injection in the same noise"
     if simulated:
         return

@@ -28,7 +28,7 @@ _SYMBOLS = "ρ: SNR; FF: fitting factor; W: Occam term; N: free parameters of GR
 _BIASED = ("chirp_mass", "mass_ratio", "chi_1", "chi_2")
 
 
-def summarise_forecast(forecast: "Forecast") -> Summary:
+def summarise_forecast(forecast: Forecast) -> Summary:
     best = forecast.ln_bayes_factor["best"]
     answer = (
         f"At SNR {forecast.snr:.4g} and without noise, the data {verdict(best, predicted=True)}: "
@@ -78,7 +78,7 @@ def summarise_forecast(forecast: "Forecast") -> Summary:
     return Summary(answer, checks, tables)
 
 
-def _systematics_checks(forecast: "Forecast") -> Iterator[Check]:
+def _systematics_checks(forecast: Forecast) -> Iterator[Check]:
     """Whether the difference between the injection's model and the analysis's imitates a deviation at this SNR."""
     if biased := [name for name, each in forecast.systematics.items() if each["snr_1_sigma"] <= forecast.snr]:
         yield Check(False, f"At this SNR, the difference of the two models biases {', '.join(biased)} by 1σ or more.")
@@ -86,7 +86,7 @@ def _systematics_checks(forecast: "Forecast") -> Iterator[Check]:
         yield Check(True, "At this SNR, the difference of the two models biases no deviation by as much as 1σ.")
 
 
-def _systematics_table(forecast: "Forecast") -> Table:
+def _systematics_table(forecast: Forecast) -> Table:
     rows = [
         [name, each["bias"], each["sigma"]]
         + [f"{each[key]:.0f}" if isfinite(each[key]) else "never" for key in ("snr_1_sigma", "snr_3_sigma")]
@@ -96,7 +96,7 @@ def _systematics_table(forecast: "Forecast") -> Table:
     return Table("The bias from the waveform model: the test's best fit less the injected value", header, rows)
 
 
-def against_exact(forecast: "Forecast", result: "Result") -> Table:
+def against_exact(forecast: Forecast, result: Result) -> Table:
     """Each predicted number beside the run's."""
     rows = [[f"ln B, {text}", forecast.ln_bayes_factor[m], result.ln_bayes_factor] for m, text in METHODS.items()]
     if result.fitting_factor:

@@ -31,7 +31,7 @@ def regime_snrs(model: Model, data: Data, gr: Inference) -> dict[str, float]:
     ends = np.full(len(samples["total_mass"]), PHASE_JOIN)
     if model.name.startswith("IMRPhenomX"):
         binaries = (samples[name] for name in ("symmetric_mass_ratio", "chi_1", "chi_2"))
-        ends = np.array(list(map(lal_calls.lalsimulation().SimIMRPhenomXfMECO, *binaries)))
+        ends = np.array(list(map(lal_calls.lalsimulation().SimIMRPhenomXfMECO, *binaries, strict=False)))
     ends, early, whole = ends / (samples["total_mass"] * SOLAR_MASS), np.zeros(()), np.zeros(())
     for each, strain in zip(data.observations, signal(model, data, as_source(model, data, samples)), strict=True):
         power = np.sum(each.weights * np.abs(strain) ** 2, axis=1)

@@ -64,7 +64,7 @@ class Coupling:
     power: float
 
     @classmethod
-    def of(cls, deviations: np.ndarray, slopes: np.ndarray, weights: np.ndarray, power: float) -> "Coupling":
+    def of(cls, deviations: np.ndarray, slopes: np.ndarray, weights: np.ndarray, power: float) -> Coupling:
         """Repeated samples, as resampling leaves them, become one heavier sample, since they vary together."""
         keys = abs(deviations) + 1j * slopes * np.sign(deviations)  # complex numbers sort by their real part first
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)

@@ -75,7 +75,7 @@ class Question:
     sampling: Sampling
 
     @classmethod
-    def of(cls, model: Model, data: Data, prior: Prior | Mapping[str, Any], sampling: Sampling) -> "Question":
+    def of(cls, model: Model, data: Data, prior: Prior | Mapping[str, Any], sampling: Sampling) -> Question:
         """From a user's arguments."""
         given = completed_prior(model, data, prior)
         ranged = checked_prior(model, data, with_ranges(model, data, given, sampling.use_injection))

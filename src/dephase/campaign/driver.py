@@ -24,7 +24,7 @@ _KILLED = "KilledWorker: every worker that tried this injection died, perhaps fo
 
 
 def campaign(
-    study: "Study",
+    study: Study,
     out: Path | str,
     scheduler: str | None = None,
     workers: int | None = None,

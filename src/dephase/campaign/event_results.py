@@ -20,7 +20,7 @@ class CatalogueResult:
     combined: Catalogue | None  # None if no event passed the selection for any deviation
 
     @classmethod
-    def of(cls, events: Mapping[str, EachResult], failed: Mapping[str, str]) -> "CatalogueResult":
+    def of(cls, events: Mapping[str, EachResult], failed: Mapping[str, str]) -> CatalogueResult:
         """With the combination of the events that have any test."""
         tested = {name: result.each for name, result in events.items() if result.each}
         return cls(events, failed, combine_each(tested) if tested else None)

@@ -31,7 +31,7 @@ def column(quantity: str, hypothesis: tuple[str, ...]) -> str:
 class Plan:
     """A study, as a campaign reads it. It travels to the workers, which need no file."""
 
-    study: "Study"
+    study: Study
     version: str = __version__
 
     @property
@@ -73,7 +73,7 @@ class Plan:
                 return
         self.data(4)
 
-    def data(self, index: int) -> "Data":
+    def data(self, index: int) -> Data:
         """The simulated data of one injection."""
         source, study = None, self._study_of(index)
         if self.study.campaign.from_prior:
@@ -100,10 +100,10 @@ class Plan:
         except Exception as error:
             return row | {"error": " ".join(f"{type(error).__name__}: {error}".split())[:1000]}
 
-    def _study_of(self, index: int) -> "Study":
+    def _study_of(self, index: int) -> Study:
         return self.study.at_drawn_time((self.study.seed, index))
 
-    def _exact(self, data: "Data", index: int) -> dict[str, float]:
+    def _exact(self, data: Data, index: int) -> dict[str, float]:
         from dephase.evidence.inference import infer
 
         found = infer(
@@ -130,7 +130,7 @@ class Plan:
                 numbers[f"rank.{name}"] = fraction_below(samples[name], truth[name])
         return numbers
 
-    def _predicted(self, data: "Data", index: int) -> dict[str, float]:
+    def _predicted(self, data: Data, index: int) -> dict[str, float]:
         from dephase.analysis.forecast import forecast
 
         numbers = {}

@@ -35,7 +35,7 @@ class Campaign:
     false_alarm: float = FALSE_ALARMS[0]  # the study's
 
     @classmethod
-    def from_rows(cls, folder: Path, settings: Mapping[str, Any], rows: Sequence[Row]) -> "Campaign":
+    def from_rows(cls, folder: Path, settings: Mapping[str, Any], rows: Sequence[Row]) -> Campaign:
         names = dict.fromkeys(["injection", "ln_odds", *(name for row in rows for name in row if name != "error")])
         columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
         return cls(folder, settings, columns, {row["injection"]: row["error"] for row in rows if row["error"]})
@@ -53,7 +53,7 @@ class Campaign:
         return self.columns["ln_odds"]
 
     @property
-    def table(self) -> "DataFrame":
+    def table(self) -> DataFrame:
         """Every column, indexed by injection."""
         from pandas import DataFrame
 

@@ -72,7 +72,7 @@ class Sources:
     parameters: Mapping[str, np.ndarray]
     observing: np.ndarray  # (sources, detectors)
 
-    def __getitem__(self, rows: slice) -> "Sources":
+    def __getitem__(self, rows: slice) -> Sources:
         return Sources(self.study, take(self.parameters, rows), self.observing[rows])
 
     def widths(self) -> dict[str, np.ndarray] | str:
@@ -84,9 +84,8 @@ class Sources:
         names, detectors = matrix_names(model, "a_1" in study.prior().distributions), study.instrument().detectors
         matrices = np.zeros((count, len(names), len(names)))
         try:
-            for family in (family for family in model.families if family.acts_on_grid):
-                near_gr = sources | dict.fromkeys(family.names, np.full(count, 1e-8))
-                family.check(near_gr, np.array([1e-3 if detectors[0].in_space else 30.0]), model.cosmology)
+            near_gr = sources | dict.fromkeys(model.deviations, np.full(count, 1e-8))
+            model.check_terms(near_gr, np.array([1e-3 if detectors[0].in_space else 30.0]))
             if can_batch(model, detectors):
                 for rows, found in fisher_matrices(
                     model, cast(Any, detectors), study.band, sources, study.epoch, self.observing

@@ -66,9 +66,9 @@ def campaign(
 
 
 def _conclude(
-    study: "Study",
-    result: "Campaign",
-    null: "Campaign | None",
+    study: Study,
+    result: Campaign,
+    null: Campaign | None,
     catalogue: list[int] | None,
     output: Output,
     as_json: bool,
@@ -88,7 +88,7 @@ def _conclude(
         campaigns = {"background": null, "foreground": result}
         pairs = {each.sources: (each.background, each.foreground) for each in comparison.separations}
 
-    def page() -> "Page":
+    def page() -> Page:
         from dephase.report.campaign import campaign_page
 
         sources = {name: (each.finished("snr"), each.finished("ln_odds")) for name, each in campaigns.items()}

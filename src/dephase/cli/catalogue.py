@@ -46,7 +46,7 @@ def catalogue(
             if result.combined:
                 write_text(output.folder / "events.tex", events_table(result.combined))
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.catalogue import catalogue_page
             from dephase.report.page import Page, study_section
 

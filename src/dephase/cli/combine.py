@@ -91,7 +91,7 @@ def combine(
             output.write_json(values)
             write_text(output.folder / "events.tex", events_table(catalogue))
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.catalogue import catalogue_page
 
             return catalogue_page(catalogue, summary, None if ranking is None else ranking.background)
@@ -99,7 +99,7 @@ def combine(
         output.finish(summary, values, as_json=as_json, page=None if no_report else page, store=store)
 
 
-def _stated_prior(text: str) -> tuple[str, "Distribution"]:
+def _stated_prior(text: str) -> tuple[str, Distribution]:
     from dephase.formats.names import canonical_name
     from dephase.priors import Constraint, DeltaFunction, parse_distribution
 

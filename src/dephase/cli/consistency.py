@@ -62,7 +62,7 @@ def consistency(
                 recorded = replace(result, study=loaded.settings | {"test": {}})
                 save_result(recorded, output.folder / f"{part}.hdf5", overwrite=True, label=loaded.label)
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.consistency import consistency_page
 
             return consistency_page(found, f"Consistency: {loaded.label}", settings)

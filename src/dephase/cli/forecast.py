@@ -77,7 +77,7 @@ def forecast(
             _scan(loaded, output, key, points, exact, as_json, no_report)
 
 
-def _one(study: "Study", data: "Data", output: Output, limits: bool, as_json: bool, no_report: bool) -> None:
+def _one(study: Study, data: Data, output: Output, limits: bool, as_json: bool, no_report: bool) -> None:
     from dephase.analysis.detection import detectability
     from dephase.analysis.dispersion import dispersion_bounds
     from dephase.analysis.forecast import forecast
@@ -107,7 +107,7 @@ def _one(study: "Study", data: "Data", output: Output, limits: bool, as_json: bo
         **{k: b.to_dict() for k, b in bounds.items() if b},
     }
 
-    def page() -> "Page":
+    def page() -> Page:
         from dephase.report.forecast import forecast_page
 
         return forecast_page(predicted, detection, summary, study.settings, title=f"Forecast: {study.label}")
@@ -116,7 +116,7 @@ def _one(study: "Study", data: "Data", output: Output, limits: bool, as_json: bo
 
 
 def _scan(
-    study: "Study", output: Output, key: str, points: list[Any], exact: bool, as_json: bool, no_report: bool
+    study: Study, output: Output, key: str, points: list[Any], exact: bool, as_json: bool, no_report: bool
 ) -> None:
     from dephase.formats.exports import csv_text
     from dephase.study.scan import scan
@@ -128,7 +128,7 @@ def _scan(
         rows = [[row.get(name) for name in names] for row in found.rows]
         write_text(output.folder / "scan.csv", csv_text([key, *names[1:]], rows))
 
-    def page() -> "Page":
+    def page() -> Page:
         from dephase.report.forecast import scan_page
 
         return scan_page(found, output.settings, title=f"Scan: {study.label}")

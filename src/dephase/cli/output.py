@@ -26,7 +26,7 @@ def progress(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def study_settings(study: "Study", data: "Data") -> dict[str, Any]:
+def study_settings(study: Study, data: Data) -> dict[str, Any]:
     """All that fixes a study's answer."""
     from dephase.study.running import fingerprint
 
@@ -52,7 +52,7 @@ class Output:
         values: Mapping[str, Any],
         *,
         as_json: bool,
-        page: "Callable[[], Page] | None",
+        page: Callable[[], Page] | None,
         store: Callable[[], None] | None = None,
     ) -> None:
         """Store the results, print ``values`` as JSON or ``summary`` as text, and draw the report that ``page`` builds.

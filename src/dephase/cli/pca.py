@@ -79,7 +79,7 @@ def pca(
             "posterior": {name: summarise(column, weights) for name, column in samples.items()},
         }
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.deviations import deviation_sections
             from dephase.report.page import Page
 

@@ -47,7 +47,7 @@ def population(
             output.write_json(values)
             write_columns(output.folder / _FILES[1], {"source": range(result.sources), **result.table})
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.population import population_page
 
             return population_page(result, loaded.study.label, settings)

@@ -63,7 +63,7 @@ def run(
         _run(loaded, data, output, with_forecast, as_json, no_report)
 
 
-def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_report: bool) -> None:
+def _run_each(study: Study, data: Data, out: Path | None, as_json: bool, no_report: bool) -> None:
     from dephase.formats.each import FILES, save_each
     from dephase.study.running import run_study_each
     from dephase.study.writing import ANALYSED, write_analysed
@@ -71,7 +71,7 @@ def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_
     with claimed_folder(out, study.name, "each", study_settings(study, data), *FILES, ANALYSED) as output:
         result = run_study_each(study, data, progress=progress)
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.each import each_page
 
             return each_page(result, f"Each deviation alone: {study.label}")
@@ -87,7 +87,7 @@ def _run_each(study: "Study", data: "Data", out: Path | None, as_json: bool, no_
         raise ComputationError("no deviation could be tested")
 
 
-def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_json: bool, no_report: bool) -> None:
+def _run(study: Study, data: Data, output: Output, with_forecast: bool, as_json: bool, no_report: bool) -> None:
     from dataclasses import replace
 
     from dephase.formats.exports import to_csv, to_latex
@@ -111,7 +111,7 @@ def _run(study: "Study", data: "Data", output: Output, with_forecast: bool, as_j
         if remedy := write_remedy(study, result, output.folder):
             progress(f"Remedy: {remedy}")
 
-    def page() -> "Page":
+    def page() -> Page:
         from dephase.report.run import run_page
 
         return run_page(result, model, data, predicted, title=f"Run: {study.label}")

@@ -58,7 +58,7 @@ def vet(
             if path := write_remedy(loaded, vetted, output.folder):
                 progress(f"Remedy: {path}")
 
-        def page() -> "Page":
+        def page() -> Page:
             from dephase.report.page import Page
             from dephase.report.vetting import vetting_sections
 

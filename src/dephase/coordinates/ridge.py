@@ -48,7 +48,7 @@ class _Axis:
     spread: float
 
     @classmethod
-    def of(cls, name: str, prior: Distribution, origin: float = 0.0) -> "_Axis":
+    def of(cls, name: str, prior: Distribution, origin: float = 0.0) -> _Axis:
         median = float(prior.quantile(np.array(0.5)))
         return cls(name, prior.minimum - origin, prior.maximum - origin, median - origin, spread_of(prior))
 

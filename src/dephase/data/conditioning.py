@@ -74,7 +74,7 @@ class Segment:
         window_roll_off: float | None = None,
         minimum_frequency: float | None = None,
         maximum_frequency: float | None = None,
-    ) -> "Segment":
+    ) -> Segment:
         """By default 4 s that end 2 s after the trigger, with 0.4 s tapers, from 20 Hz."""
         duration = 4.0 if duration is None else duration
         trigger_time = _seconds("trigger_time", trigger_time)
@@ -223,7 +223,7 @@ def _seconds(what: str, time: Any) -> float:
     """A GPS time as a float. LAL and gwpy hand out times of their own type, LIGOTimeGPS."""
     try:
         return float(time)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be a GPS time in seconds, not {time!r}") from None
 
 

@@ -96,6 +96,7 @@ def _grids(
     low, high = min(ends[0] for ends in seen.values()), max(ends[1] for ends in seen.values())
     if not 0 < band[0] <= low < high:
         return []
+    model.check_terms({name: np.atleast_1d(x) for name, x in _timed(model, values).items()}, np.array([low, high]))
     if not detector.in_space and (uniform := _uniform_grid(model, values, orders, band, duration)):
         return [uniform]
     edges = np.geomspace(low, high, GRADED_CELLS + 1)

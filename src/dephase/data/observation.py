@@ -44,7 +44,7 @@ class Observation:
         """Whether these bins hold harmonic m."""
         return self.harmonic in (None, m)
 
-    def restricted(self, bins: Any) -> "Observation":
+    def restricted(self, bins: Any) -> Observation:
         """Some of the bins, picked by a slice or a mask."""
         grid = {"frequencies": self.frequencies[bins], "bandwidths": self.bandwidths[bins]}
         return replace(self, **grid, strain=self.strain[:, bins], psd=self.psd[:, bins])
@@ -107,12 +107,12 @@ class Data:
         """(h|h), for one array of shape (channels, n) for each observation."""
         return float(sum(np.sum(o.weights * np.abs(h) ** 2) for o, h in zip(self.observations, strains, strict=True)))
 
-    def with_strain(self, strains: Sequence[np.ndarray], **fields: Any) -> "Data":
+    def with_strain(self, strains: Sequence[np.ndarray], **fields: Any) -> Data:
         """The same detectors with another strain for each observation, and perhaps other fields."""
         observations = tuple(replace(o, strain=strain) for o, strain in zip(self.observations, strains, strict=True))
         return replace(self, observations=observations, **fields)
 
-    def within(self, minimum_frequency: float, maximum_frequency: float) -> "Data":
+    def within(self, minimum_frequency: float, maximum_frequency: float) -> Data:
         """The bins from ``minimum_frequency`` up to, but without, ``maximum_frequency``, in Hz.
 
         So two bands that meet share no bin, and have independent noise. A detector with no bin left is dropped.
@@ -127,7 +127,7 @@ class Data:
             )
         return replace(self, observations=kept)
 
-    def with_calibration(self, envelopes: Mapping[str, Envelope]) -> "Data":
+    def with_calibration(self, envelopes: Mapping[str, Envelope]) -> Data:
         """The same data, with the calibration of each named detector uncertain within its envelope."""
         detectors = {}
         for name, envelope in envelopes.items():
@@ -141,6 +141,6 @@ class Data:
         )
         return replace(self, observations=tuple(changed))
 
-    def with_noise_scaled(self, factor: float) -> "Data":
+    def with_noise_scaled(self, factor: float) -> Data:
         """The same strain with every PSD multiplied by a factor, which divides ln L by it."""
         return replace(self, observations=tuple(replace(each, psd=each.psd * factor) for each in self.observations))

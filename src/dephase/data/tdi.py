@@ -45,7 +45,7 @@ class TDISegment:
         start_time: float | None = None,
         duration: float | None = None,
         window_roll_off: float | None = None,
-    ) -> "TDISegment":
+    ) -> TDISegment:
         """By default 30 days that end two tapers after the trigger, or as much of that as a series' ``span`` holds."""
         if not all(value is None or isfinite(value) for value in (trigger_time, start_time, duration, window_roll_off)):
             raise InputError("trigger_time, start_time, duration and window_roll_off must be finite")

@@ -23,7 +23,7 @@ class Envelope:
     sigmas: np.ndarray  # (2, n)
 
     @classmethod
-    def from_table(cls, table: np.ndarray, corrects: str = "data", name: str = "envelope") -> "Envelope":
+    def from_table(cls, table: np.ndarray, corrects: str = "data", name: str = "envelope") -> Envelope:
         """From the LVK's seven columns: frequency, then magnitude and phase at the median, at -1σ and at +1σ.
 
         ``corrects`` says whether the table multiplies the "data" or the "template", as bilby's ``correction_type``.

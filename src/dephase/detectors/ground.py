@@ -94,7 +94,7 @@ class GroundDetector(Instrument):
         count = len(self.interferometers)
         return (self.name,) if count == 1 else tuple(f"{self.name}{number + 1}" for number in range(count))
 
-    def beside(self, frame: Frame) -> "GroundDetector":
+    def beside(self, frame: Frame) -> GroundDetector:
         return self
 
     def response(self, frame: Frame) -> GroundResponse:

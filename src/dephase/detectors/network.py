@@ -15,7 +15,7 @@ class Instrument:
     """One detector or several. Adding two gives the network of both: ``network("ET") + LISA()``."""
 
     @property
-    def detectors(self) -> "tuple[Detector, ...]":
+    def detectors(self) -> tuple[Detector, ...]:
         """Its members, each placed beside the others."""
         return (self,)  # type: ignore[return-value]
 
@@ -24,7 +24,7 @@ class Instrument:
         """The names of the sky position and time: the geocentre's if any detector is on the ground."""
         return BARYCENTRE if all(detector.in_space for detector in _members(self)) else GEOCENTRE
 
-    def __add__(self, other: "Instrument") -> "Network":
+    def __add__(self, other: Instrument) -> Network:
         return Network((*_members(self), *_members(other)))
 
 
@@ -47,7 +47,7 @@ class Detector(Protocol):
     def calibration(self) -> Calibration | None:
         """The uncertainty of its calibration, if that is to be marginalised."""
 
-    def beside(self, frame: Frame) -> "Detector":
+    def beside(self, frame: Frame) -> Detector:
         """This detector as it is placed among others, in a network that has this frame."""
 
     def response(self, frame: Frame) -> Response:

@@ -56,7 +56,7 @@ class NoiseCurve:
     credit: str = ""
 
     @classmethod
-    def from_asd(cls, frequencies: Any, asd: Any, name: str = "ASD") -> "NoiseCurve":
+    def from_asd(cls, frequencies: Any, asd: Any, name: str = "ASD") -> NoiseCurve:
         """From an amplitude spectral density in 1/√Hz."""
         frequencies, asd = _usable_rows(frequencies, asd, name)
         if asd.min() < _BETWEEN_ASD_AND_PSD:
@@ -64,7 +64,7 @@ class NoiseCurve:
         return cls(name, frequencies, asd**2)
 
     @classmethod
-    def from_psd(cls, frequencies: Any, psd: Any, name: str = "PSD") -> "NoiseCurve":
+    def from_psd(cls, frequencies: Any, psd: Any, name: str = "PSD") -> NoiseCurve:
         """From a one-sided power spectral density in 1/Hz."""
         if np.asarray(psd).dtype in (np.float16, np.float32):
             raise InputError(f"{name} is stored as float32, in which a PSD underflows: use float64, or give the ASD")

@@ -26,7 +26,7 @@ class Interferometer:
     length: float | None = None
 
     @classmethod
-    def surveyed(cls, latitude: float, longitude: float, elevation: float, *arms: float) -> "Interferometer":
+    def surveyed(cls, latitude: float, longitude: float, elevation: float, *arms: float) -> Interferometer:
         """On the WGS-84 ellipsoid. ``arms`` are each arm's azimuth east of north and its altitude; all in radians."""
         up = np.array([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
         east = np.array([-np.sin(longitude), np.cos(longitude), 0])

@@ -102,7 +102,7 @@ class Mission(Instrument):
         """How the spacecraft move about their centre."""
         return Cartwheel()
 
-    def beside(self, frame: Frame) -> "Mission":
+    def beside(self, frame: Frame) -> Mission:
         if frame == GEOCENTRE and self.constellation_phase is not None:
             raise InputError(
                 f"beside a ground detector, {self.name}'s place follows from the date: remove constellation_phase, "

@@ -86,7 +86,7 @@ class Bank:
     cost: float  # CPU seconds, roughly
 
     @classmethod
-    def recovering(cls, metric: Metric, share: float) -> "Bank":
+    def recovering(cls, metric: Metric, share: float) -> Bank:
         """The cheapest bank that recovers this share of any signal's SNR."""
         banks, pilot = list[Bank](), metric.pilot
         for first, kept in zip(_FIRST_CELLS, metric.above, strict=False):

@@ -45,17 +45,17 @@ class Candidates:
     ln_volume: np.ndarray  # that it stands for, by Laplace's approximation for a maximum, times the prior's density
 
     @classmethod
-    def starting(cls, unit: np.ndarray, time: np.ndarray) -> "Candidates":
+    def starting(cls, unit: np.ndarray, time: np.ndarray) -> Candidates:
         """Before anything is known of them."""
         return cls(unit, time, np.zeros(len(time)), time[:, None], np.zeros(len(time)))
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: Any) -> "Candidates":
+    def __getitem__(self, rows: Any) -> Candidates:
         return Candidates(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def __add__(self, other: "Candidates") -> "Candidates":
+    def __add__(self, other: Candidates) -> Candidates:
         return Candidates(*(np.concatenate([getattr(c, field.name) for c in (self, other)]) for field in fields(self)))
 
     @property

@@ -34,12 +34,12 @@ class Draws:
     def __len__(self) -> int:
         return len(self.z)
 
-    def __getitem__(self, rows: Any) -> "Draws":
+    def __getitem__(self, rows: Any) -> Draws:
         arrays = (self.ln_density[rows], self.ln_likelihood[rows], self.snr[rows])
         return Draws(self.z[rows], take(self.source, rows), *arrays, take(self.notes, rows))
 
     @classmethod
-    def joined(cls, parts: Sequence["Draws"]) -> "Draws":
+    def joined(cls, parts: Sequence[Draws]) -> Draws:
         """Several batches from one region as one."""
         z, *arrays = (
             np.concatenate([getattr(p, name) for p in parts]) for name in ("z", "ln_density", "ln_likelihood", "snr")

@@ -43,13 +43,13 @@ class SampledRegion:
     stand_in: CompressedLikelihood | None = None
 
     @classmethod
-    def about(cls, space: Space, reference: Reference, panels: int) -> "SampledRegion":
+    def about(cls, space: Space, reference: Reference, panels: int) -> SampledRegion:
         """The peak of a reference, on this many panels at first. Several harmonics need twice as many."""
         ridge, panels = Ridge(space, reference), panels * min(len(reference.orders), 2)
         likelihood = CompressedLikelihood(space.model, reference.data, reference, panels)
         return cls(space, Angles(space.extrinsic, reference, ridge.dephasing), ridge, likelihood)
 
-    def bulk(self) -> "SampledRegion":
+    def bulk(self) -> SampledRegion:
         """The rest of the prior, whose templates are unlike the signal.
 
         They have no overlap with noise-free data, and only the full grid can see the noise that they fit.
@@ -81,15 +81,15 @@ class SampledRegion:
         cheap = waveform.traceable or self.likelihood.expansion is not None
         return 12 + nodes * len(waveform.orders) * (0.1 if cheap else 0.3 + ("a_1" in waveform.parameters))
 
-    def on(self, likelihood: CompressedLikelihood) -> "SampledRegion":
+    def on(self, likelihood: CompressedLikelihood) -> SampledRegion:
         return replace(self, likelihood=likelihood)
 
     @property
-    def rough(self) -> "SampledRegion":
+    def rough(self) -> SampledRegion:
         """The region with its cheapest likelihood. That may shape a proposal, but never weighs a draw."""
         return self if self.stand_in is None else self.on(self.stand_in)
 
-    def with_stand_in(self, sources: Source, tolerance: Array) -> "SampledRegion":
+    def with_stand_in(self, sources: Source, tolerance: Array) -> SampledRegion:
         """The region with an expansion about some sources, if one errs there by less than ``tolerance`` nats."""
         return replace(self, stand_in=self.likelihood.expanded_for(sources, tolerance))
 
@@ -107,7 +107,7 @@ class SampledRegion:
             return np.full(len(draws), _LN_BULK_CLAIM)
         return -((self.ridge.dephasing.mean_square(draws.source) / _NEAR**2) ** 2)
 
-    def adapted(self, draws: Draws, ln_weights: np.ndarray, may_grow: bool) -> tuple["SampledRegion", bool]:
+    def adapted(self, draws: Draws, ln_weights: np.ndarray, may_grow: bool) -> tuple[SampledRegion, bool]:
         return self, False
 
     def _given(self, angles: Source, z: np.ndarray, rng: np.random.Generator) -> Draws:

@@ -55,7 +55,7 @@ class SummedRegion:
     score: CoherentScore
 
     @classmethod
-    def about(cls, space: Space, reference: Reference, rng: np.random.Generator) -> "SummedRegion":
+    def about(cls, space: Space, reference: Reference, rng: np.random.Generator) -> SummedRegion:
         """The peak of a reference that has arrival times."""
         data, coarse, ridge = space.data, reference.coarse, Ridge(space, reference)
         power = reference.power * max(1, _NOISE_SNR**2 / (reference.norm + 1e-30)) + 1e-30
@@ -73,7 +73,7 @@ class SummedRegion:
         return cls(space, ridge, likelihood, _first_score(space, loudness))
 
     @classmethod
-    def bulk(cls, space: Space, matched: MatchedFilter, snr: float, rng: np.random.Generator) -> "SummedRegion":
+    def bulk(cls, space: Space, matched: MatchedFilter, snr: float, rng: np.random.Generator) -> SummedRegion:
         """The whole prior, for signals up to this SNR."""
         data, cube, coarse = space.data, Cube(space), matched.coarse
         corners = np.clip(1.3 * rng.random((256, cube.dimension)) - 0.15, 0, 1)
@@ -111,7 +111,7 @@ class SummedRegion:
     def cost(self) -> float:
         return self._template_cost + self.score.draws * self._draw_cost + self.score.picks * self._pick_cost
 
-    def on(self, likelihood: SeriesLikelihood) -> "SummedRegion":
+    def on(self, likelihood: SeriesLikelihood) -> SummedRegion:
         return replace(self, likelihood=likelihood)
 
     def evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
@@ -178,7 +178,7 @@ class SummedRegion:
             ln_claim[rows] = proposal.ln_density(np.hstack([z, draws.notes["loose"][rows]])) - ln_jacobian
         return np.nan_to_num(ln_claim, nan=-np.inf, neginf=-np.inf)
 
-    def adapted(self, draws: Draws, ln_weights: np.ndarray, may_grow: bool) -> tuple["SummedRegion", bool]:
+    def adapted(self, draws: Draws, ln_weights: np.ndarray, may_grow: bool) -> tuple[SummedRegion, bool]:
         weights = normalised(ln_weights)
         region = replace(self, score=self._balanced(draws, np.sqrt(weights)).adapted(draws.notes["cell"], weights**0.8))
         if self.is_bulk or not may_grow:

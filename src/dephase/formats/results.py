@@ -51,7 +51,7 @@ def save_result(result: Result, path: Path | str, *, overwrite: bool = False, la
             file.create_group(place, track_order=True).update(inference.samples)
         file[f"posterior/{_LOG_PRIOR}"] = _bilby_ln_prior(result)
     with atomic(path) as scratch:
-        scratch.write_bytes(image.getbuffer())
+        scratch.write_bytes(image.getvalue())
     return path
 
 

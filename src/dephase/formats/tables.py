@@ -32,7 +32,7 @@ class Table:
     names: tuple[str, ...] | None  # from the header row, if there is one; "" for the index that pandas and R write
     titles: tuple[str, ...]  # every line above the numbers
 
-    def measured(self) -> "Table":
+    def measured(self) -> Table:
         """The table without its empty columns, and without an index if two columns remain beside it."""
         if self.names is None:
             return self
@@ -117,7 +117,7 @@ class _Block:
     faults: dict[int, str]  # column -> the message about its first cell that is neither a number nor missing
 
     @classmethod
-    def read(cls, path: Path, text: str, first_line: int, layout: Layout) -> "_Block":
+    def read(cls, path: Path, text: str, first_line: int, layout: Layout) -> _Block:
         import pandas as pd
 
         def located(rows: Any) -> list[tuple[str, str]]:
@@ -156,7 +156,6 @@ def _frame(path: Path, text: str, layout: Layout) -> Any:
     columns = range(layout.width + 1)
     header = layout.separator.replace(BLANKS, " ").join(map(str, columns))
     # Before version 3.1, pandas by default drops digits, and reads 0.000000000000000000000012 as zero.
-    exact = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
     try:
         return pd.read_csv(
             io.BytesIO(f"{header}\n{text}".encode()),
@@ -168,7 +167,6 @@ def _frame(path: Path, text: str, layout: Layout) -> Any:
             na_values=MISSING,
             keep_default_na=False,
             low_memory=False,
-            **exact,
         )
     except pd.errors.ParserError as error:
         raise InputError(f"cannot read {path}; is a quotation mark left open? {error}") from None

@@ -54,7 +54,7 @@ class CoherentScore:
     picks: int  # J
     histogram: np.ndarray = field(default_factory=lambda: np.ones(np.prod(_CELLS)))
 
-    def adapted(self, cells: np.ndarray, weights: np.ndarray) -> "CoherentScore":
+    def adapted(self, cells: np.ndarray, weights: np.ndarray) -> CoherentScore:
         """With its histogram fitted to the cells of some weighted posterior samples."""
         counts: np.ndarray = np.bincount(cells, weights / weights.sum(), len(self.histogram)).reshape(_CELLS)
         counts = (2 * counts + np.roll(counts, 1, axis=1) + np.roll(counts, -1, axis=1)) / 4
@@ -131,7 +131,7 @@ class CoherentScore:
 
     def _sums(
         self, likelihood: SeriesLikelihood, templates: Templates, direction: np.ndarray, time: np.ndarray
-    ) -> "_Sums":
+    ) -> _Sums:
         """The dominant harmonic's overlap and norm, summed over channels, for each handedness at psi = 0."""
         x, y, z = direction
         cosine = np.sqrt(x * x + y * y) + Real(1e-12)
@@ -171,7 +171,7 @@ class CoherentScore:
         return _Sums(right, left, power_right + Real(1e-12), power_left + Real(1e-12), mixed, inside)
 
     def _orientation(
-        self, likelihood: SeriesLikelihood, sums: "_Sums", unit: np.ndarray
+        self, likelihood: SeriesLikelihood, sums: _Sums, unit: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, Array]:
         """psi and, if the templates lack it, theta_jn; |z| and N there; and their prior over the density drawn from."""
         prior, factorises = self.prior, likelihood.model.factorises

@@ -64,7 +64,7 @@ class CompressedLikelihood:
                 overlap[part], norm[part] = self._sums(take(source, part), len(part), expansion)
         return Overlaps(overlap.reshape(*shape, -1), norm.reshape(*shape, orders, orders)).checked(self.data, source)
 
-    def refined_for(self, sources: Source) -> "CompressedLikelihood":
+    def refined_for(self, sources: Source) -> CompressedLikelihood:
         """The likelihood with more panels where the signals of these sources are least like polynomials."""
         roughness, f = np.zeros(len(self.panels)), self.panels.frequencies
         for rule in self._rules:
@@ -80,7 +80,7 @@ class CompressedLikelihood:
         panels = self.panels.with_roughest_split(roughness, kernel.BLOCK // PANEL)
         return CompressedLikelihood(self.model, self.data, self.reference, panels)
 
-    def expanded_for(self, sources: Source, tolerance: Array) -> "CompressedLikelihood | None":
+    def expanded_for(self, sources: Source, tolerance: Array) -> CompressedLikelihood | None:
         """The likelihood with an ``Expansion`` in place of a costly waveform, around a flat batch of sources.
 
         There is none unless it reproduces ln L at all of those to within ``tolerance`` nats. Sources far from them

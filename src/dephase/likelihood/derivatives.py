@@ -152,7 +152,7 @@ def _differenced(model: Model, source: Source, typical: Mapping[str, float], f: 
                 Complex(stepped(a.real, b.real), stepped(a.imag, b.imag))
                 for a, b in zip(own[1:3], pair[1:3], strict=True)
             ),
-            *map(stepped, own[3:], pair[3:]),
+            *map(stepped, own[3:], pair[3:], strict=False),
         )
         for own, pair in zip(model.harmonics(source, f, True), model.harmonics(ends, f, True), strict=True)
     ]

@@ -38,7 +38,7 @@ class Fisher:
     derivatives: np.ndarray  # J, in units of the spreads
 
     @classmethod
-    def at(cls, whitened: Whitened, prior: Prior, source: Source) -> "Fisher":
+    def at(cls, whitened: Whitened, prior: Prior, source: Source) -> Fisher:
         """The matrix at a source."""
         spreads = free_spreads(prior, whitened)
         names = list(dict.fromkeys(["chirp_mass", *spreads]))

@@ -30,7 +30,7 @@ class Overlaps(NamedTuple):
         overlap, norm = self.at(model.turns(source["phase"]))
         return overlap.real - norm / 2
 
-    def checked(self, data: Data, source: Source) -> "Overlaps":
+    def checked(self, data: Data, source: Source) -> Overlaps:
         """The same overlaps, or an InputError with the parameters of a source whose waveform is not finite."""
         finite = np.isfinite(self.data).all(axis=-1)
         if not finite.all():

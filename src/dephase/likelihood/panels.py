@@ -48,7 +48,7 @@ class Panels:
     edges: np.ndarray  # (panels + 1,) indices into the grid
 
     @classmethod
-    def following(cls, grid: np.ndarray, measure: np.ndarray, first: int = 0, last: int | None = None) -> "Panels":
+    def following(cls, grid: np.ndarray, measure: np.ndarray, first: int = 0, last: int | None = None) -> Panels:
         """One panel for each unit of a ``measure`` that rises along the grid, between two indices."""
         last = len(grid) if last is None else last
         steps = np.minimum(np.diff(measure[first:last], prepend=measure[first]), 1 / PANEL)
@@ -112,7 +112,7 @@ class Panels:
         highest = values.reshape(-1, len(self), PANEL) @ _LAGRANGE[-2:].T
         return np.mean(np.abs(highest) ** 2 @ [0.1, 1.0], axis=0) * ~self.is_exact
 
-    def split(self, pieces: np.ndarray | float) -> "Panels":
+    def split(self, pieces: np.ndarray | float) -> Panels:
         """With each panel cut into this many, but into no more than make it exact."""
         sizes = np.diff(self.edges)
         counts = np.minimum(pieces, -(-sizes // PANEL)).astype(int)
@@ -120,7 +120,7 @@ class Panels:
         place = np.arange(len(panel)) - (np.cumsum(counts) - counts)[panel]
         return Panels(self.grid, np.append(self.edges[panel] + sizes[panel] * place // counts[panel], self.edges[-1]))
 
-    def with_roughest_split(self, roughness: np.ndarray, multiple: int = 1) -> "Panels":
+    def with_roughest_split(self, roughness: np.ndarray, multiple: int = 1) -> Panels:
         """With the panels halved that hold most of the roughness, and more to make their number a ``multiple``."""
         order = np.argsort(-roughness)
         count = 1 + int(np.searchsorted(np.cumsum(roughness[order]), 0.8 * roughness.sum()))
@@ -152,7 +152,7 @@ class CoarseGrid:
     indices: np.ndarray  # of the coarse frequencies in it
 
     @classmethod
-    def of(cls, grid: np.ndarray) -> "CoarseGrid":
+    def of(cls, grid: np.ndarray) -> CoarseGrid:
         """For the data's increasing frequencies."""
         length = np.cumsum(np.diff(np.log(grid), prepend=np.log(grid[0])).clip(max=np.log(_GAP) / 4))
         indices = np.searchsorted(length, np.linspace(0, length[-1], _COARSE_CELLS + 1))

@@ -31,7 +31,7 @@ class Cap(NamedTuple):
     radius: np.ndarray
 
     @classmethod
-    def of(cls, power: Form, misfit: Form) -> "Cap":
+    def of(cls, power: Form, misfit: Form) -> Cap:
         """The polarisations whose χ² = misfit/power is near its least. ``misfit`` must nowhere be negative."""
         # The distance prior disfavours a polarisation to which the channels are nearly blind.
         misfit = misfit / power[0]

@@ -1,7 +1,7 @@
 """Checks a fast likelihood against the full grid, and adds nodes until the two agree."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -40,9 +40,6 @@ class FastLikelihood(Protocol):
         """A more accurate likelihood for these sources."""
 
 
-Fast = TypeVar("Fast", bound=FastLikelihood)
-
-
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Full-grid less fast ln L over some sources."""
@@ -52,7 +49,9 @@ class Comparison:
     error: float  # the largest that remains
 
 
-def refined(likelihood: Fast, sources: Source, tolerance: float, ln_best: float = 0.0) -> tuple[Fast, Comparison]:
+def refined[Fast: FastLikelihood](
+    likelihood: Fast, sources: Source, tolerance: float, ln_best: float = 0.0
+) -> tuple[Fast, Comparison]:
     """A likelihood that is within the tolerance at these sources, and how the given one compared.
 
     The given one itself returns if it passes. A refined one must do twice as well, so that it passes on other sources

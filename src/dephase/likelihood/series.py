@@ -39,7 +39,7 @@ class Window(NamedTuple):
     size: int
 
     @classmethod
-    def between(cls, start: float, end: float, step: float) -> "Window":
+    def between(cls, start: float, end: float, step: float) -> Window:
         """With at most this spacing."""
         size = int(np.ceil((end - start) / step)) + 1
         return cls(float(start), float((end - start) / (size - 1)), size)
@@ -197,7 +197,7 @@ class SeriesLikelihood:
         placing = {name: np.broadcast_to(value, templates.shift.shape)[:, None] for name, value in source.items()}
         return self.overlaps(templates, placing).ln_likelihood(self.model, placing)[:, 0]
 
-    def refined_for(self, sources: Source) -> "SeriesLikelihood":
+    def refined_for(self, sources: Source) -> SeriesLikelihood:
         """With more panels where these sources need them most, or with finer series if those err the more."""
         f, roughness = self.panels.frequencies, np.zeros(len(self.panels))
         ratios = self._ratios(sources, self.aligned(self.coarse_phase(sources))[0])

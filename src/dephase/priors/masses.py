@@ -44,7 +44,7 @@ class _Branch:
     ratio_range: Range
 
     @classmethod
-    def of(cls, pair: Mapping[str, Distribution], constraints: Mapping[str, Range]) -> "_Branch":
+    def of(cls, pair: Mapping[str, Distribution], constraints: Mapping[str, Range]) -> _Branch:
         ranges = _ranges(pair) | dict(constraints)
         lows, highs = zip(*(_ratio_range(name, *limit) for name, limit in ranges.items()), strict=True)
         return cls(pair, {name: r for name, r in ranges.items() if name in MASS_SCALES}, (max(lows), min(highs)))

@@ -63,7 +63,7 @@ class Prior:
     by the model's, and fill in the default spins, angles and time.
     """
 
-    def __init__(self, mapping: "Mapping[str, Any] | Prior", cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
+    def __init__(self, mapping: Mapping[str, Any] | Prior, cosmology: Cosmology = Cosmology()) -> None:  # noqa: B008
         entries: Mapping[str, Any] = mapping._entries if isinstance(mapping, Prior) else mapping
         self.cosmology = cosmology
         self._entries: dict[str, Distribution] = with_distance(
@@ -93,7 +93,7 @@ class Prior:
         deviations: Iterable[str] = (),
         parameters: Iterable[str] = (),
         waveform: str = "the waveform",
-    ) -> "Prior":
+    ) -> Prior:
         """This prior, checked, with the defaults of what it leaves out.
 
         Those are isotropic angles, a time within 0.1 s of the ``epoch``, aligned spins within ±0.99 and, if the
@@ -148,11 +148,11 @@ class Prior:
             return self._entries.get(f"chi_{body}", SPIN)
         return _projected_spin(self._entries[f"a_{body}"], self._entries[f"tilt_{body}"])
 
-    def fixing(self, values: Mapping[str, float]) -> "Prior":
+    def fixing(self, values: Mapping[str, float]) -> Prior:
         """This prior with some parameters fixed."""
         return self.replacing({name: float(value) for name, value in values.items()})
 
-    def replacing(self, entries: Mapping[str, Any]) -> "Prior":
+    def replacing(self, entries: Mapping[str, Any]) -> Prior:
         """This prior with other distributions for some parameters."""
         return Prior({**self._entries, **entries}, self.cosmology)
 
@@ -171,7 +171,7 @@ class Prior:
         return _mass_prior(tuple(masses.items()))
 
     @cached_property
-    def _as_emitted(self) -> "Prior | None":
+    def _as_emitted(self) -> Prior | None:
         """If the masses are in the source's frame, the prior that has the same numbers for those of the detector."""
         if not self._entries.keys() & SOURCE_MASSES:
             return None

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def forecast_page(
     forecast: Forecast,
-    detection: "Detection | None" = None,
+    detection: Detection | None = None,
     summary: Summary | None = None,
     settings: Mapping[str, Any] | None = None,
     *,
@@ -66,7 +66,7 @@ def forecast_page(
     return Page(title, summary or summarise_forecast(forecast), sections)
 
 
-def _methods_figure(forecast: Forecast, detection: "Detection | None") -> Figure:
+def _methods_figure(forecast: Forecast, detection: Detection | None) -> Figure:
     figure, panel = new_figure(height=2.9 if detection else 2.2)
     panel.set_position(panel.get_position().shrunk(0.85, 1).anchored("E", panel.get_position()))
     rows = list(METHODS.values())
@@ -98,14 +98,14 @@ def _systematics_figure(forecast: Forecast) -> Figure:
     return figure
 
 
-def scan_page(scan: "Scan", settings: Mapping[str, Any], *, title: str = "Scan") -> Page:
+def scan_page(scan: Scan, settings: Mapping[str, Any], *, title: str = "Scan") -> Page:
     """ln B, the fitting factor and the detection probability against the scanned value."""
     caption = "Predictions along the scan" + (", and exact runs." if np.isfinite(scan.column("exact")).any() else ".")
     sections = [Section("The scan", [Plot("scan", scan_figure(scan), caption)]), study_section(settings)]
     return Page(title, scan.summary(), sections)
 
 
-def scan_figure(scan: "Scan") -> Figure:
+def scan_figure(scan: Scan) -> Figure:
     """Values that are not numbers, such as sensitivities, are spaced evenly and named."""
     values = [row["value"] for row in scan.rows]
     numeric = all(type(value) in (int, float) for value in values)

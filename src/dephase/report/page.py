@@ -22,7 +22,7 @@ class Plot:
     """A figure, shown in the page and saved as figures/NAME.png and figures/NAME.pdf."""
 
     name: str
-    figure: "Figure"
+    figure: Figure
     caption: str
 
     def save(self, folder: Path) -> bytes:

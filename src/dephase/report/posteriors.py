@@ -36,13 +36,13 @@ class _Scale:
     high: float
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray | None) -> "_Scale":
+    def of(cls, values: np.ndarray, weights: np.ndarray | None) -> _Scale:
         """The range of the samples, apart from stragglers."""
         low, high = quantiles(values, [0.001, 0.999], weights)
         return cls(low, high) if high > low else cls(low - 1e-3 * (abs(low) or 1), low + 1e-3 * (abs(low) or 1))
 
     @classmethod
-    def around(cls, scales: Sequence["_Scale"], marks: Sequence[float], reach: float) -> "_Scale":
+    def around(cls, scales: Sequence[_Scale], marks: Sequence[float], reach: float) -> _Scale:
         """Hold these ranges, and each mark that lies within ``reach`` times their span."""
         low, high = min(scale.low for scale in scales), max(scale.high for scale in scales)
         span = high - low

@@ -22,7 +22,7 @@ def run_page(
     result: Result,
     model: Model | None = None,
     data: Data | None = None,
-    predicted: "Forecast | None" = None,
+    predicted: Forecast | None = None,
     *,
     title: str = "Run",
 ) -> Page:

@@ -70,7 +70,7 @@ def reproduce(seed: int = 1, progress: Callable[[str], None] | None = None) -> R
         "power_law": dict(zip(("alpha", "beta", "gamma"), law, strict=True)) | {"beta_error": law_error[1]},
     }
 
-    def sections() -> "list[Section]":
+    def sections() -> list[Section]:
         from dephase.reproduce.bayes_factor_figures import figure_sections
 
         return figure_sections(study, by_deviation, by_snr, law)

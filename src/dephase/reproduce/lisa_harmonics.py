@@ -32,7 +32,7 @@ class Harmonics:
     ln_gain: float  # of that fit's likelihood over GR's
 
     @classmethod
-    def of(cls, test: str, study: Study) -> "Harmonics":
+    def of(cls, test: str, study: Study) -> Harmonics:
         """For the study of a GR source in the ``test`` of "generation" or "propagation"."""
         dominant, whole = (study.with_values({"waveform.model": name}) for name in (DOMINANT, WHOLE))
         model, data, prior = dominant.model(), whole.data(), dominant.prior()

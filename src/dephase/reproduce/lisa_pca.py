@@ -191,7 +191,7 @@ def _rows(found: Recovery, columns: Sequence[Any], split: int) -> list[list[Any]
     return [[name, *texts[i][:split], i, *texts[i][split:]] for i, name in enumerate(found.samples)]
 
 
-def _sections(found: Mapping[tuple[str, bool], Recovery], seed: int) -> "list[Section]":
+def _sections(found: Mapping[tuple[str, bool], Recovery], seed: int) -> list[Section]:
     from dephase.report.page import Plot, Section, study_section
     from dephase.report.posteriors import corner, violins
 

@@ -17,9 +17,9 @@ class Reproduction:
     title: str
     summary: Summary
     values: dict[str, Any]
-    sections: "Callable[[], Sequence[Section]]"
+    sections: Callable[[], Sequence[Section]]
 
-    def page(self) -> "Page":
+    def page(self) -> Page:
         from dephase.report.page import Page
 
         return Page(self.title, self.summary, self.sections())

@@ -28,7 +28,7 @@ class DispersionBound:
     limiting_prior: str | None = None  # the parameter whose prior cuts this term: itself, or one that trades against it
     particle_velocity_error: tuple[float, float] | None = None  # of each end: Monte Carlo, or over events
 
-    def mirrored(self) -> "DispersionBound":
+    def mirrored(self) -> DispersionBound:
         """The same bound on -A_α."""
 
         def negated(ends: tuple[float, float] | None) -> tuple[float, float] | None:
@@ -60,7 +60,7 @@ class DispersionBounds:
     compton_wavelength: float | None = None  # lower limit in metres, from ``graviton_mass``
     graviton_mass_error: float | None = None  # eV/c²: Monte Carlo for one event, and over events for a catalogue
     #: The same bounds for LALSimulation's and bilby_tgr's A_α, which is minus ours. Set these beside their results.
-    lal_sign: "DispersionBounds | None" = None
+    lal_sign: DispersionBounds | None = None
     alone: bool = False  # each term comes from a test in which it alone was free
 
     def __bool__(self) -> bool:

@@ -28,7 +28,7 @@ class EachResult:
     not_selected: Mapping[str, str]  # deviations whose part of the signal is too faint, each with that reason
     failed: Mapping[str, str]  # deviations whose test was refused, each with the cause
 
-    def mapped(self, change: Callable[[Result], Result]) -> "EachResult":
+    def mapped(self, change: Callable[[Result], Result]) -> EachResult:
         """The same with every result changed."""
         return replace(self, gr=change(self.gr), each={name: change(result) for name, result in self.each.items()})
 

@@ -116,7 +116,7 @@ class Result:
         return odds_from_evidences([{key: (h.ln_evidence, h.ln_evidence_error) for key, h in self.hypotheses.items()}])
 
     @property
-    def posterior(self) -> "pd.DataFrame":
+    def posterior(self) -> pd.DataFrame:
         """Equal-weight samples of the test."""
         import pandas as pd
 

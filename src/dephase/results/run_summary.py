@@ -46,7 +46,7 @@ def with_unit(name: str) -> str:
     return f"{name} [{unit}]" if unit else name
 
 
-def summarise_run(result: "Result") -> Summary:
+def summarise_run(result: Result) -> Summary:
     vetted = result.vetting.checks() if result.vetting else []
     checks = [*vetted, *_numerical_checks(result), *_edge_checks(result)]  # the gravest first
     tables = [source_table(result), _evidence_table(result)]
@@ -75,7 +75,7 @@ def summarise_run(result: "Result") -> Summary:
     return Summary(answer, checks, tables, [each.summary() for each in bounds if each])
 
 
-def _opening(result: "Result") -> str:
+def _opening(result: Result) -> str:
     if result.vetting and result.verdict == "explained":
         return f"An apparent deviation is explained within GR, most probably by {result.vetting.cause}"
     if result.vetting and result.verdict == "deviation":
@@ -91,12 +91,12 @@ def _opening(result: "Result") -> str:
     return f"The data {verdict(result.deciding_ln_bayes_factor)}"
 
 
-def _automatic_ranges(result: "Result") -> str:
+def _automatic_ranges(result: Result) -> str:
     ranges = [f"{n} within ±{result.prior.bounds(n)[1]:g}" for n in result.deviations if n in result.automatic]
     return f", for the automatic range of {', '.join(ranges)}" if ranges else ""
 
 
-def _numerical_checks(result: "Result") -> Iterator[Check]:
+def _numerical_checks(result: Result) -> Iterator[Check]:
     inferences = result.hypotheses.values()
     if not result.has_signal:
         best = max(each.ln_evidence for each in inferences)
@@ -127,7 +127,7 @@ def _completeness_check(inferences: list[Inference]) -> Check:
     return Check(True, f"{look} found nothing of weight that the posterior leaves out.")
 
 
-def _savage_dickey_check(result: "Result") -> Check:
+def _savage_dickey_check(result: Result) -> Check:
     ratio = result.savage_dickey
     if ratio.ln_bayes_factor is None or ratio.error is None:
         return Check(None, f"The Savage-Dickey ratio gives no cross-check: {ratio.reason}.")
@@ -137,7 +137,7 @@ def _savage_dickey_check(result: "Result") -> Check:
     return Check(bool(agrees), text + plus_minus(ratio.ln_bayes_factor, ratio.error) + advice)
 
 
-def _prior_width_check(result: "Result") -> Check:
+def _prior_width_check(result: Result) -> Check:
     halved, count = result.ln_bayes_factor_halved_prior, len(result.deviations)
     cut = any(edge.name in result.deviations for edge in result.edges["test"])
     narrower = "would leave out nearly all of the posterior" if halved is None else f"gives {halved:.2f}"
@@ -149,7 +149,7 @@ def _prior_width_check(result: "Result") -> Check:
     )
 
 
-def _edge_checks(result: "Result") -> Iterator[Check]:
+def _edge_checks(result: Result) -> Iterator[Check]:
     if not any(result.edges.values()):
         yield Check(True, "No edge of the prior cuts a posterior.")
     for hypothesis, edges in result.edges.items():
@@ -163,7 +163,7 @@ def _edge_checks(result: "Result") -> Iterator[Check]:
             yield Check(False, f"The prior cuts the posterior of {whose} at {listed}. Other limits would change it.")
 
 
-def source_table(result: "Result") -> Table:
+def source_table(result: Result) -> Table:
     """The main parameters of the source under GR and under the test."""
     rows, injection = [], result.injection
     for name in (name for name in _MAIN if name in result.gr.samples):
@@ -176,7 +176,7 @@ def source_table(result: "Result") -> Table:
     return Table("Source: median and 90% interval (masses in the detector's frame)", header, rows)
 
 
-def _evidence_table(result: "Result") -> Table:
+def _evidence_table(result: Result) -> Table:
     shown, caption = list(result.hypotheses.values()), f"Evidences relative to noise ({result.gr.sampler} sampling)"
     if len(shown) > _LISTED_HYPOTHESES:
         shown = [result.gr, *sorted(shown[1:], key=lambda each: -each.ln_evidence)[: _LISTED_HYPOTHESES - 1]]

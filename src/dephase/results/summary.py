@@ -71,7 +71,9 @@ class Table:
     def __str__(self) -> str:
         rows = [list(self.header), *self.cells()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+        lines = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)]) for row in rows
+        ]
         return "\n".join([self.caption, *(f"  {line}".rstrip() for line in lines)])
 
     def _repr_html_(self) -> str:
@@ -87,7 +89,7 @@ class Summary:
     answer: str
     checks: Sequence[Check] = ()
     tables: Sequence[Table] = ()
-    parts: Sequence["Summary"] = ()  # further answers, shown after this one
+    parts: Sequence[Summary] = ()  # further answers, shown after this one
 
     def __str__(self) -> str:
         checks = [

@@ -52,7 +52,7 @@ def range_free_ln_bayes_factor(ln_bayes_factor: float, samples: Mapping[str, np.
     return ln_bayes_factor + float(gains[min(_FEWEST_INNER_SAMPLES, len(gains) - 1) :].max()) - log(_SCALES)
 
 
-def is_suspect(result: "Result") -> bool:
+def is_suspect(result: Result) -> bool:
     """Whether the data favour a deviation, or put GR outside the 99% interval of one."""
     if not (result.deviations and result.has_signal):
         return False
@@ -60,7 +60,7 @@ def is_suspect(result: "Result") -> bool:
     return result.deciding_ln_bayes_factor > FAVOURED or any(excludes_gr(x, result.prior.bounds(n)) for n, x in samples)
 
 
-def verdict_of(result: "Result") -> str:
+def verdict_of(result: Result) -> str:
     """See ``Result.verdict``."""
     if not is_suspect(result):
         says_nothing = result.unconstrained == result.deviations and (

@@ -80,7 +80,7 @@ class Vetting:
     doubt: str | None = None
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "Vetting":
+    def from_dict(cls, values: Mapping[str, Any]) -> Vetting:
         """The inverse of ``dataclasses.asdict``."""
         return cls(
             values["residuals"] and Residuals(**values["residuals"]),

@@ -34,7 +34,7 @@ class Proposal:
     broad: Sequence[Mixture]
 
     @classmethod
-    def of(cls, *broad: Mixture) -> "Proposal":
+    def of(cls, *broad: Mixture) -> Proposal:
         """The broad mixtures themselves, before anything has been learnt."""
         return cls(broad, broad)
 
@@ -56,7 +56,7 @@ class Proposal:
         """At points of shape (n, d)."""
         return np.sum([b.ln_density(part) for b, part in zip(self.blocks, self._split(points), strict=True)], axis=0)
 
-    def refitted(self, points: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> "Proposal":
+    def refitted(self, points: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Proposal:
         """The proposal that matches each block's marginal in these weighted points."""
         shares = (1 - DEFENSIVE_SHARE, DEFENSIVE_SHARE)
         blocks = [
@@ -65,7 +65,7 @@ class Proposal:
         ]
         return Proposal(blocks, self.broad)
 
-    def improved(self, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Proposal":
+    def improved(self, rounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> Proposal:
         """A fit to some rounds of points and their ln weights.
 
         A point of outstanding weight is often the only sign of a minor mode, so it gets a component of its own.
@@ -81,7 +81,7 @@ class Proposal:
         share, parts = 0.03 + 0.004 * len(heaviest), self._split(points[heaviest])
         return Proposal([b.reaching(part, share) for b, part in zip(proposal.blocks, parts, strict=True)], self.broad)
 
-    def blended(self, other: "Proposal") -> "Proposal":
+    def blended(self, other: Proposal) -> Proposal:
         """With half of each block's draws from another proposal."""
         return Proposal(
             [Mixture.blend((0.5, 0.5), pair) for pair in zip(self.blocks, other.blocks, strict=True)], self.broad

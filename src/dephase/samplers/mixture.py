@@ -25,13 +25,13 @@ class Mixture:
     factors: np.ndarray
 
     @classmethod
-    def concentric(cls, scales: np.ndarray, mean: np.ndarray | float = 0.0) -> "Mixture":
+    def concentric(cls, scales: np.ndarray, mean: np.ndarray | float = 0.0) -> Mixture:
         """Equal shares of axis-aligned Gaussians about one point, with widths of shape (k, d)."""
         count, dimension = scales.shape
         return cls(np.full(count, 1 / count), np.zeros_like(scales) + mean, scales[:, :, None] * np.eye(dimension))
 
     @classmethod
-    def blend(cls, shares: Sequence[float], parts: Sequence["Mixture"]) -> "Mixture":
+    def blend(cls, shares: Sequence[float], parts: Sequence[Mixture]) -> Mixture:
         """A mixture of mixtures."""
         weights = np.concatenate([share * part.weights for share, part in zip(shares, parts, strict=True)])
         return cls(weights, np.concatenate([p.means for p in parts]), np.concatenate([p.factors for p in parts]))
@@ -53,12 +53,12 @@ class Mixture:
         parts = [_softened(forms @ _products(x[i : i + 2048] - origin))[1] for i in range(0, len(x), 2048)]
         return np.concatenate(parts)
 
-    def with_tails(self) -> "Mixture":
+    def with_tails(self) -> Mixture:
         """The same shape, a little wider and with a broad skirt, so that importance weights stay bounded."""
         widths = (1.04, np.sqrt(1 + 6 / np.sqrt(max(self.dimension, 1))))
         return Mixture.blend((0.88, 0.12), [Mixture(self.weights, self.means, self.factors * w) for w in widths])
 
-    def reaching(self, points: np.ndarray, share: float) -> "Mixture":
+    def reaching(self, points: np.ndarray, share: float) -> Mixture:
         """With copies of the main component at these points, which together take this share."""
         factors = np.repeat(self.factors[[self.weights.argmax()]], len(points), axis=0)
         copies = Mixture(np.full(len(points), 1 / len(points)), points, factors)

@@ -56,19 +56,19 @@ class FisherMatrix:
         linked = np.linalg.matrix_power(np.abs(self._factors[1]) > 1e-8, len(self.names))
         return sorted({tuple(np.array(self.names)[row].tolist()) for row in linked if row.any()})
 
-    def with_priors(self, widths: Mapping[str, float]) -> "FisherMatrix":
+    def with_priors(self, widths: Mapping[str, float]) -> FisherMatrix:
         """The matrix with a Gaussian prior of these standard deviations on some parameters."""
         self._places(widths)
         if not all(width > 0 for width in widths.values()):
             raise InputError("the width of a prior must be above 0; to hold a parameter still, use fixing")
         return self + FisherMatrix(tuple(widths), np.diag([1 / width for width in widths.values()]))
 
-    def fixing(self, *names: str) -> "FisherMatrix":
+    def fixing(self, *names: str) -> FisherMatrix:
         """The matrix of the other parameters when these are known."""
         kept = np.delete(np.arange(len(self.names)), self._places(names))
         return FisherMatrix(tuple(self.names[index] for index in kept), self.root[:, kept])
 
-    def marginal(self, *names: str) -> "FisherMatrix":
+    def marginal(self, *names: str) -> FisherMatrix:
         """The matrix of these parameters when the others are marginalised."""
         own, others = self.root[:, self._places(names)], self.fixing(*names).root
         basis, singular, _ = np.linalg.svd(others / (np.linalg.norm(others, axis=0) + 1e-300), full_matrices=False)
@@ -91,12 +91,12 @@ class FisherMatrix:
         unit_rows = factor / np.linalg.norm(factor, axis=1, keepdims=True)
         return float(np.log(np.linalg.svd(unit_rows, compute_uv=False)).sum())
 
-    def __add__(self, other: "FisherMatrix") -> "FisherMatrix":
+    def __add__(self, other: FisherMatrix) -> FisherMatrix:
         names = tuple(dict.fromkeys((*self.names, *other.names)))
         roots = [each.root @ np.equal.outer(each.names, names) for each in (self, other)]
         return FisherMatrix(names, _triangle(np.vstack(roots)))
 
-    def __radd__(self, zero: int) -> "FisherMatrix":
+    def __radd__(self, zero: int) -> FisherMatrix:
         return self if zero == 0 else NotImplemented  # so that sum() works
 
     def __str__(self) -> str:

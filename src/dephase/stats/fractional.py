@@ -49,7 +49,7 @@ class Differences:
         found = map_coordinates(self.masses, np.reshape(places, (2, -1)), order=1, mode="grid-constant")
         return found.reshape(np.shape(points)[1:])
 
-    def without_prior(self, prior: "Differences") -> "Differences":
+    def without_prior(self, prior: Differences) -> Differences:
         """The posterior under a flat prior on the differences, given the ``prior`` that they had."""
         density, floor = (
             prior.at(np.array(np.meshgrid(*self.centres, indexing="ij"))),

@@ -26,7 +26,7 @@ class Curve:
     masses: np.ndarray  # (n,), summing to one
 
     @classmethod
-    def of(cls, edges: np.ndarray, ln_density: np.ndarray) -> "Curve":
+    def of(cls, edges: np.ndarray, ln_density: np.ndarray) -> Curve:
         """The posterior that has this log-density in each cell, up to a constant."""
         masses = np.exp(ln_density - ln_density.max()) * np.diff(edges)
         return cls(edges, masses / masses.sum())

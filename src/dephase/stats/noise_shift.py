@@ -32,7 +32,7 @@ class Cloud:
     skews: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, weights: np.ndarray) -> "Cloud":
+    def of(cls, points: np.ndarray, weights: np.ndarray) -> Cloud:
         """From points of shape (n, dimensions), with the signal at the origin."""
         weights = normalised_weights(weights, len(points))
         mean = weights @ points

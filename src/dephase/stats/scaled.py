@@ -49,7 +49,7 @@ class ScaledLikelihood:
         furthest = max(np.abs(each.likelihood.sampled).max() / np.abs(each.slopes).min() for each in self.strata)
         return float(finest), float(_REACH * furthest)
 
-    def with_slopes_above(self, floor: float) -> "ScaledLikelihood":
+    def with_slopes_above(self, floor: float) -> ScaledLikelihood:
         """The likelihood if no source were blinder than |k| = ``floor``, which shows what the blindest ones decide."""
         raised = (replace(s, slopes=np.sign(s.slopes) * np.maximum(np.abs(s.slopes), floor)) for s in self.strata)
         return ScaledLikelihood(tuple(raised))

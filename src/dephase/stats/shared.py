@@ -28,7 +28,7 @@ class SharedValue:
     ln_likelihoods: np.ndarray  # (events, cells)
 
     @classmethod
-    def of(cls, likelihoods: Sequence[LnLikelihood], edges: np.ndarray) -> "SharedValue":
+    def of(cls, likelihoods: Sequence[LnLikelihood], edges: np.ndarray) -> SharedValue:
         """Tabulate ln Lᵢ on ``edges``, which must cover every event, with finer cells added under the product."""
         edges = np.unique([*edges, *closed_in(likelihoods, edges), np.clip(0.0, edges[0], edges[-1])])
         centres = (edges[1:] + edges[:-1]) / 2
@@ -39,11 +39,11 @@ class SharedValue:
         """The posterior from all events."""
         return Curve.of(self.edges, self.ln_likelihoods.sum(axis=0))
 
-    def scaled(self, factor: float) -> "SharedValue":
+    def scaled(self, factor: float) -> SharedValue:
         """The same in another unit: the variable becomes ``factor`` times x, for a positive factor."""
         return SharedValue(self.edges * factor, self.ln_likelihoods)
 
-    def one_sided(self, sign: int, power: float = 1.0) -> "SharedValue | None":
+    def one_sided(self, sign: int, power: float = 1.0) -> SharedValue | None:
         """The same for y = |x|^power, given the ``sign`` of x and a prior flat in y. None if x never has that sign.
 
         A likelihood is no density, so it keeps its values. The cells' new widths supply the prior's Jacobian.

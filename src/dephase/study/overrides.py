@@ -18,7 +18,7 @@ class Key(str):
     written: str
 
     @classmethod
-    def of(cls, text: str) -> "Key":
+    def of(cls, text: str) -> Key:
         key = cls(text.strip().lower())
         key.written = getattr(text, "written", text.strip())
         return key

@@ -40,8 +40,8 @@ class PopulationSection(Section):
     duty_cycle: Annotated[float, Field(gt=0, le=1)] = 1.0
     snr_threshold: Annotated[float, Field(ge=0)] = 12.0
     minimum_mass: Positive | None = None
-    forecasts: Annotated[int, Field(ge=0, le=10_000)] = 12
-    exact_runs: Annotated[int, Field(ge=0, le=10_000)] = 2
+    forecasts: Annotated[int, Field(ge=0, le=10_000)] = 8
+    exact_runs: Annotated[int, Field(ge=0, le=10_000)] = 1
 
 
 class PopulationStudy:

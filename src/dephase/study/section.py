@@ -10,7 +10,7 @@ from dephase.spelling import suggestion
 
 Positive = Annotated[float, Field(gt=0)]
 #: The heading of each table, by which a misplaced key is sent home. ``schema`` fills it in.
-HOMES: "dict[str, type[Section]]" = {}
+HOMES: dict[str, type[Section]] = {}
 
 
 def spelt_as(word: str, choices: Iterable[str], what: str) -> str:

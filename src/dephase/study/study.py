@@ -182,14 +182,14 @@ class Study:
             )
         return self._detectors.with_artefacts(data).with_calibration(self._detectors.envelopes)
 
-    def at_drawn_time(self, seed: tuple[int, ...]) -> "Study":
+    def at_drawn_time(self, seed: tuple[int, ...]) -> Study:
         """The study of one injection of a campaign: if it ``moves_along_strain``, triggered at its drawn time."""
         if not self.moves_along_strain:
             return self
         time = float(self._source[self.frame.time].quantile(np.random.default_rng((*seed, _TRIGGER_STREAM)).random()))
         return self.with_values({"data.trigger_time": time, f"injection.{self.frame.time}": time})
 
-    def with_values(self, values: Mapping[str, Any]) -> "Study":
+    def with_values(self, values: Mapping[str, Any]) -> Study:
         """The study with some values replaced, as in ``{"injection.dchi_3": 0.1}``. None removes a key."""
         return Study(replaced(self.document, values), self.folder, self.name, tests=bool(self.tested))
 

@@ -70,7 +70,7 @@ class Waveform(Hashable, Protocol):
         """Mf at which a band ends by default."""
 
     @property
-    def approximation(self) -> "Waveform":
+    def approximation(self) -> Waveform:
         """A traceable waveform with nearly the same dominant harmonic, which shapes coordinates cheaply."""
 
     def terms(self, source: Source, changes: Changes, amplitude: bool) -> Any:

@@ -117,7 +117,7 @@ def _dictionary(call: Call) -> Any:
     for key, value in call.options:
         try:
             setter(key)(dictionary, value)
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             raise InputError(f"LALSimulation's flag {key} cannot take the value {value!r}") from None
     if call.modes:
         modes = library.SimInspiralCreateModeArray()

@@ -42,7 +42,7 @@ class NativeWaveform:
         return self.shape.last_frequency
 
     @property
-    def approximation(self) -> "NativeWaveform":
+    def approximation(self) -> NativeWaveform:
         return self
 
     def terms(self, source: Source, changes: Changes, amplitude: bool) -> Any:

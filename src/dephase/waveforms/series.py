@@ -1,16 +1,14 @@
 """Sums of powers and logarithms: a batch of them on a frequency grid is one matrix product."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from dephase.arrays import Array, namespace
 
 #: (p, l) -> c in Σ c xᵖ (ln x)ˡ, with l = 0 or 1. Each c is a number or an array over sources.
 Series = Mapping[tuple[float, int], Array]
-Key = TypeVar("Key")
 
 
-def added(*series: Mapping[Key, Array]) -> dict[Key, Array]:
+def added[Key](*series: Mapping[Key, Array]) -> dict[Key, Array]:
     """The sum of several series."""
     total: dict[Key, Array] = {}
     for terms in series:

@@ -184,7 +184,7 @@ class Vetter:
             injected = data.with_strain(strains, injection=as_parameters(data, source), injected_model=model)
             try:
                 found = self._inferred(model, injected, prior, [(), names])
-            except (ComputationError, InputError):
+            except ComputationError, InputError:
                 continue  # a loud glitch of its own makes this stretch no measure of the event's
             yield found[names].ln_evidence - found[()].ln_evidence
 

@@ -1,0 +1,152 @@
+"""Forecasts of populations: Fisher widths against gwfast's, and the combined bound against exact runs."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import dephase as dp
+from benchmarks.measuring import cpu_per_call
+from dephase.analysis.event import Event
+from dephase.campaign import population
+from dephase.campaign.sources import Sources
+from dephase.detectors.sites import sidereal_angle
+from dephase.likelihood.batched_fisher import fisher_matrices
+from dephase.results.summary import Check, Summary, Table
+from dephase.study.population import PopulationStudy
+from validation.harness import ROOT, Row, Validation, within
+
+#: Latitude, longitude and the x arm's azimuth, in degrees, and the noise curve.
+SITES = {"a": (40.5, 9.4, 0.0, "ET"), "b": (43.8, -112.8, 270.0, "CE"), "c": (-34.0, 145.0, 45.0, "CE")}
+BAND, EPOCH = (5.0, 2048.0), 1.8e9
+#: gwfast's name of each row of ``fisher_matrices``. The two codes count time and phase from different points.
+ROWS = {"Mc": 0, "eta": 1, "chi1z": 2, "chi2z": 3, "phi": 4, "theta": 5, "iota": 6, "psi": 7, "dL": 9}
+#: gwfast's own default for discarding an inversion.
+SOUND = 0.05
+
+
+def _sources(count: int) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(15)
+    ranges = {"mass_ratio": (0.2, 0.95), "chi_1": (-0.8, 0.8), "chi_2": (-0.8, 0.8), "luminosity_distance": (500, 2e4)}
+    ranges |= {"longitude": (0, 2 * np.pi), "psi": (0, np.pi), "phase": (0, 2 * np.pi), "time": (0, 0)}
+    return {name: rng.uniform(*ends, count) for name, ends in ranges.items()} | {
+        "chirp_mass": np.exp(rng.uniform(np.log(5), np.log(100), count)),
+        "latitude": np.arcsin(rng.uniform(-1, 1, count)),
+        "theta_jn": np.arccos(rng.uniform(-1, 1, count)),
+    }
+
+
+def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray]:
+    q, f = own["mass_ratio"], np.geomspace(*BAND, 20_000)
+    sources = {"Mc": own["chirp_mass"], "eta": q / (1 + q) ** 2, "dL": own["luminosity_distance"] / 1e3}
+    sources |= {"chi1z": own["chi_1"], "chi2z": own["chi_2"], "iota": own["theta_jn"], "psi": own["psi"]}
+    sources |= {"theta": np.pi / 2 - own["latitude"], "phi": own["longitude"], "Phicoal": own["phase"]}
+    sources["tcoal"] = np.full(len(q), sidereal_angle(EPOCH) / (2 * np.pi))
+    with tempfile.TemporaryDirectory() as folder:
+        sites = {}
+        for each, (latitude, longitude, azimuth, _) in zip(detectors, SITES.values(), strict=True):
+            np.savetxt(path := f"{folder}/{each.name}.txt", np.transpose([f, each.psd(f)[0] ** 0.5]))
+            place = {"det_lat": latitude, "det_long": longitude, "det_xax": azimuth + 45}  # the arms' bisector
+            sites[each.name] = place | {"psd_path": path, "fmin": BAND[0], "fmax": BAND[1]}
+        asked = {"sites": sites, "sources": {name: column.tolist() for name, column in sources.items()}}
+        Path(folder, "asked.json").write_text(json.dumps(asked), encoding="utf-8")
+        command = [os.environ.get("GWFAST_PYTHON", sys.executable), ROOT / "benchmarks" / "gwfast_peer.py", folder]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return dict(np.load(Path(folder, "found.npz")))
+
+
+def beside_gwfast(case: Row) -> Row:
+    """Each code's CPU seconds for a source, and the relative differences of the SNRs and widths."""
+    count, model = case["sources"], dp.IMRPhenomD()
+    detectors = [
+        dp.detector(name, curve, site=dp.Site(north, east, x, x + 90))
+        for name, (north, east, x, curve) in SITES.items()
+    ]
+    sources, matrices = _sources(count), np.zeros((count, 11, 11))
+
+    def compute() -> None:
+        for rows, found in fisher_matrices(model, detectors, BAND, sources, EPOCH, np.ones((count, len(SITES)), bool)):
+            matrices[rows] = found
+
+    seconds, theirs, q = cpu_per_call(compute), _theirs(sources, detectors), sources["mass_ratio"]
+    scales = np.einsum("nii->ni", matrices) ** -0.5
+    widths = np.einsum("nii->ni", np.linalg.inv(matrices * scales[:, None] * scales[..., None])) ** 0.5 * scales
+    ours = {name: widths[:, row] for name, row in ROWS.items()}
+    ours |= {"eta": ours["eta"] * (1 - q) / (1 + q) ** 3, "dL": ours["dL"] / 1e3}
+    ours["snr"] = np.sqrt(matrices[:, 9, 9]) * sources["luminosity_distance"]
+    sound = theirs["inversion_error"] < SOUND
+    misses = {name: np.abs(x / theirs[name] - 1)[sound | (name == "snr")].tolist() for name, x in ours.items()}
+    return {"misses": misses, "seconds": seconds / count, "their_seconds": float(theirs["seconds"]) / count}
+
+
+def judge_gwfast(rows: list[Row]) -> Summary:
+    misses = rows[0]["misses"]
+    cells = [
+        [name, np.median(x), np.quantile(x, 0.99), max(x), int(np.sum(np.array(x) > 0.01))]
+        for name, x in misses.items()
+    ]
+    table = Table("Relative differences", ["quantity", "median", "99%", "largest", "above 1%"], cells)
+    checks = [within(f"Relative difference of {name}", x, 0.01) for name, x in misses.items()]
+    return Summary(f"gwfast's inversion is sound for {len(misses['Mc']):,} of {len(misses['snr']):,}.", checks, [table])
+
+
+#: Sources near enough to be loud in today's detectors, but not so loud that every Fisher matrix is right.
+DOCUMENT = {
+    "seed": 15,
+    "waveform": {"model": "IMRPhenomD"},
+    "population": {"sources": 200, "snr_threshold": 10},
+    "detectors": {"H1": {}, "L1": {}, "V1": {}},
+    "injection": {
+        "mass_1_source": "PowerLaw(-2.3, 8, 50)",
+        "mass_ratio": "PowerLaw(1.1, 0.4, 1)",
+        "chi_1": "TruncatedGaussian(0.05, 0.2, -0.9, 0.9)",
+        "chi_2": "TruncatedGaussian(0.05, 0.2, -0.9, 0.9)",
+        "luminosity_distance": "UniformSourceFrame(100, 700)",
+    },
+    "test": {"dchi_3": "Uniform(-2, 2)"},
+}
+
+
+@cache
+def _study() -> PopulationStudy:
+    return PopulationStudy(DOCUMENT, ROOT, "two-hundred")
+
+
+def exact_run(case: Row) -> Row:
+    """The posterior of dchi_3 for one source without noise, if it is detected."""
+    study = _study()
+    data = Sources(study.study, study.sources, study.observing)[case["source"] : case["source"] + 1].data()
+    if data.injection["snr"] < study.options.snr_threshold:
+        return {"samples": None}
+    return {"samples": dp.run(study.study.model(), data, study.study.prior(), seed=1).test.samples["dchi_3"].tolist()}
+
+
+def judge_bound(rows: list[Row]) -> Summary:
+    events = [Event(str(row["source"]), {"dchi_3": np.array(row["samples"])}) for row in rows if row["samples"]]
+    shared = dp.combine(events).to_dict()["deviations"]["dchi_3"]["shared"]
+    bound = population(_study(), workers=1).combined["dchi_3"]
+    ratio = bound.bound / ((shared["q95"] - shared["q05"]) / 2)
+    fisher = f"Fisher matrices alone give {bound.to_dict()['fisher_sigma'] / bound.sigma * ratio:.2f} times it."
+    checks = [within("Relative difference from `combine`", [ratio - 1], 0.15), Check(None, fisher)]
+    return Summary(f"{len(events)} are detected. The bound, {bound.bound:.3g}, is {ratio:.2f} times theirs.", checks)
+
+
+VALIDATIONS = {
+    "gwfast": Validation(
+        "SNRs and Fisher widths of 1,000 sources against gwfast",
+        lambda: [{"sources": 1000}],
+        beside_gwfast,
+        judge_gwfast,
+    ),
+    "population": Validation(
+        "a population's bound against `combine` over exact runs on its 200 sources",
+        lambda: [{"source": number} for number in range(200)],
+        exact_run,
+        judge_bound,
+    ),
+}
