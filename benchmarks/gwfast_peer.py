@@ -17,6 +17,7 @@ BATCH, FREQUENCIES = 50, 250
 
 def main(folder: Path) -> None:
     asked, model = json.loads((folder / "asked.json").read_text(encoding="utf-8")), waveforms.IMRPhenomD()
+    # Its option to compile the derivatives takes minutes for each detector, longer than all the sources do without it.
     settings = {"detector_shape": "L", "useEarthMotion": True, "verbose": False, "jitCompileDerivs": False}
     detectors = network.DetNet(
         {name: signal.GWSignal(model, **site, **settings) for name, site in asked["sites"].items()}, verbose=False

@@ -13,12 +13,13 @@ RECORDED = {
 }
 #: Masses in the detector's frame, the SNR, the detectors and their curves' era, and a range of chirp mass.
 SIMULATED = {
-    "GW230529": ((3.75, 1.46), 11.6, ["L1"], "O4", (1.99, 2.06)),
+    "GW230529": ((3.75, 1.46), 11.6, ["L1"], "O4", (1.9, 2.15)),
     "GW200115": ((6.3, 1.55), 11.3, ["H1", "L1", "V1"], "O4", (2.5, 2.7)),
 }
 #: What is bounded, in which event, the deviation's prior, and the published 90% limit.
 CASES = [
     ("sqrt_alpha_gb", "GW151226", "Uniform(0, 15)", 5.6),
+    ("√α from dchi_minus2", "GW151226", "Uniform(-0.05, 0.05)", 5.6),
     ("sqrt_alpha_gb", "GW200115", "Uniform(0, 5)", 1.33),
     ("sqrt_alpha_gb", "GW230529", "Uniform(0, 2)", 0.28),
     ("dchi_minus2", "GW200115", "Uniform(-0.005, 0.005)", 17 * 8e-5),
@@ -62,6 +63,9 @@ def ours(case: Row) -> Row:
         future = dp.run(study.model(), study.data(), study.prior(), seed=1).bound("dchi_minus2")
         past = _tested("GW150914", dp.PostNewtonian("dchi_minus2"), distribution).bound("dchi_minus2")
         return {"ours": past / future, "note": f"|dchi_minus2| from {past:.2g} to {future:.2g}"}
+    if name == "√α from dchi_minus2":
+        bound = _tested(event, dp.PostNewtonian("dchi_minus2"), distribution).theory_bounds["scalar_gauss_bonnet"]
+        return {"ours": bound.interval_as_sampled and bound.interval_as_sampled[1], "note": " ".join(bound.caveats)}
     holes = [1, 2] if event in RECORDED else [1]
     deviation = dp.PostNewtonian(name) if name == "dchi_minus2" else dp.Coupling(name, black_holes=holes)
     result = _tested(event, deviation, distribution)

@@ -74,12 +74,11 @@ class Binary:
 
     def tidal_orders(self, source: Mapping[str, Array]) -> Orders:
         """The 5PN and 6PN terms of bodies with deformabilities lambda_1 and lambda_2 (Vines et al. 2011)."""
-        orders = {(10, False): 0.0, (12, False): 0.0}
+        orders: list[Orders] = []
         for share, name in zip(self.shares, ("lambda_1", "lambda_2"), strict=True):
-            size = source[name] * share**4
-            orders[10, False] += size * (264 * share - 288)
-            orders[12, False] += size * polynomial(share, [-15895 / 28, 4595 / 28, 5715 / 14, -325 / 7])
-        return orders
+            size, sixth = source[name] * share**4, polynomial(share, [-15895 / 28, 4595 / 28, 5715 / 14, -325 / 7])
+            orders.append({(10, False): size * (264 * share - 288), (12, False): size * sixth})
+        return added(*orders)
 
     def phase_series(self, orders: Orders) -> Series:
         """3/(128η) v⁻⁵ Σ (φₙ + φₙₗ ln v) vⁿ as a series in Mf, where v = (πMf)^⅓."""

@@ -20,11 +20,11 @@ from dephase.analysis.vetting.residuals import loudest_wavelet, place
 from dephase.data.artefacts import Wavelet, coloured, spline_basis
 from dephase.data.observation import Data, Observation
 
-#: A glitch is sought up to this many seconds before and after the signal.
-_MARGIN = 0.2
+#: A glitch is sought under this share of the signal's SNR², for these seconds at most, and this margin on each side.
+_SHARE, _LONGEST, _MARGIN = 0.99, 128.0, 0.2
 #: The widths of the prior of a wavelet's amplitudes, as an SNR. Each is equally likely.
 _GLITCH_WIDTHS = (3.0, 10.0, 30.0)
-#: The number of distinct wavelets in one detector, and of those within this many lengths of a given one.
+#: The number of distinct wavelets in two seconds of one detector, and of those within this many lengths of a given one.
 _PLACES, _NEIGHBOURS, _NEAR = 2000, 100, 4.0
 _MOST_WAVELETS = 8
 #: The width of a calibration's error, in relative amplitude and in radians. The LVK's envelopes are narrower.
@@ -81,7 +81,7 @@ def removed(find: Callable[[Data, Fit], Nuisance | None], gr: Fit, refit: Refit)
 def glitch(data: Data, fit: Fit) -> Nuisance | None:
     """The wavelets in one interferometer that best fit what a signal leaves of the data, by matching pursuit."""
     residual, flexes = _joined(whitened_strain(data)) - _joined(fit.mean), _flexes(fit)
-    arrivals, (start, end) = place(fit)
+    arrivals, (start, end) = place(fit, _SHARE, _LONGEST)
     window = arrivals.min() + start - _MARGIN, arrivals.max() + end + _MARGIN
     found = [
         _pursued(data, index, residual, flexes, window)
@@ -116,7 +116,7 @@ def _pursued(
     """
     observation, wavelets, left = data.observations[index], list[Wavelet](), residual
     best: tuple[float, Nuisance | None] = (-np.inf, None)
-    ln_prior = -log(len(data.observations))
+    ln_prior, places = -log(len(data.observations)), _PLACES * max(np.ptp(window) / 2, 1)
     while len(wavelets) < _MOST_WAVELETS:
         own = _split(data, left)[index][0]
         wavelets.append(_refined(loudest_wavelet(data, observation, own, window), observation, own))
@@ -125,7 +125,7 @@ def _pursued(
         amplitudes, left, ln_gain = max(
             (_fitted(basis, width, residual, flexes) for width in _GLITCH_WIDTHS), key=lambda x: x[2]
         )
-        ln_prior -= log(_NEIGHBOURS if any(_are_near(each, wavelets[-1]) for each in wavelets[:-1]) else _PLACES)
+        ln_prior -= log(_NEIGHBOURS if any(_are_near(each, wavelets[-1]) for each in wavelets[:-1]) else places)
         if ln_gain + ln_prior <= best[0]:
             break
         sized = zip(wavelets, amplitudes.view(complex), strict=True)

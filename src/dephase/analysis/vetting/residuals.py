@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 from scipy.fft import ifft, next_fast_len
@@ -88,20 +88,24 @@ def scan(
 
 def loudest_wavelet(data: Data, observation: Observation, whitened: np.ndarray, window: tuple[float, float]) -> Wavelet:
     """The tile with the most power in one interferometer's whitened values, within seconds of the trigger."""
-    rows = scan(Data((observation,), data.epoch), [whitened[None, None]], np.zeros(1), window)
+    own, sets = Data((observation,), data.epoch), [whitened[None, None]]
+    edges = np.linspace(*window, int(np.ptp(window) / (_SPAN / 2)) + 2)
+    rows = (row for piece in pairwise(edges) for row in scan(own, sets, np.zeros(1), piece))
     row = max(rows, key=lambda each: each.power.max())
     return Wavelet(float(row.times[row.power.argmax()]), row.frequency, row.quality, float(row.power.max() ** 0.5))
 
 
-def place(fit: Fit) -> tuple[np.ndarray, tuple[float, float]]:
-    """Each channel's arrival time of the first sample, and the seconds around it that hold most of that signal."""
+def place(
+    fit: Fit, share: float = _SCANNED_SHARE, longest: float = _BEFORE[1]
+) -> tuple[np.ndarray, tuple[float, float]]:
+    """Each channel's arrival time of the first sample, and the seconds around it that hold a ``share`` of its SNR²."""
     source = fit.sources(0)
     reference = as_found(fit.model, fit.data, source)
-    first = np.searchsorted(np.cumsum(reference.power), (1 - _SCANNED_SHARE) * reference.power.sum())
+    first = np.searchsorted(np.cumsum(reference.power), (1 - share) * reference.power.sum())
     length = -float(
         fit.model.time({**source, "time": np.zeros(())}, reference.coarse.frequencies[first : first + 1])[0]
     )
-    return np.asarray(reference.arrivals), (-float(np.clip(length, *_BEFORE)), _AFTER)
+    return np.asarray(reference.arrivals), (-float(np.clip(length, _BEFORE[0], longest)), _AFTER)
 
 
 def troubled_bands(data: Data) -> dict[str, float]:
