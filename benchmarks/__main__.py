@@ -22,11 +22,12 @@ SECTIONS = {
     "inputs": commands.inputs,
     "vetting": commands.vetting,
     "each": commands.each,
+    "populations": commands.populations,
     "files": commands.files,
     "scaling": commands.scaling,
 }
 #: These run a peer to the end, which takes up to an hour each. Only full mode includes them unasked.
-PEERS = {"cogwheel": peers.cogwheel, "bilby": peers.bilby, "lisabeta": peers.lisabeta}
+PEERS = {"cogwheel": peers.cogwheel, "bilby": peers.bilby, "lisabeta": peers.lisabeta, "gwfast": peers.gwfast}
 PAGE = ROOT / "docs" / "performance.md"
 
 

@@ -36,7 +36,7 @@ def analyses(session: Session) -> Table:
     return Table("bayes-factor in a warm process.", ["call", "CPU s", "share of a run", "ln B (exact: 3.089)"], rows)
 
 
-def _time_likelihood(name: str) -> list[list[Any]]:
+def _time_likelihood(name: str, waveform: str | None = None) -> list[list[Any]]:
     import numpy as np
 
     from dephase.data.signal import as_source
@@ -46,7 +46,8 @@ def _time_likelihood(name: str) -> list[list[Any]]:
     from dephase.likelihood.refinement import refined
 
     space = name.startswith("lisa")
-    model, data, prior = _problem(name, {} if space else {"data.trigger_time": 1126259462.0})
+    values = {"waveform.model": waveform} if space else {"data.trigger_time": 1126259462.0}
+    model, data, prior = _problem(name, values)
     result = dp.run(model, data, prior, effective_samples=300)
     batch = {key: np.resize(column, BATCH) for key, column in result.test.samples.items()}
     some = {key: column[:200] for key, column in batch.items()}
@@ -55,7 +56,11 @@ def _time_likelihood(name: str) -> list[list[Any]]:
     seconds = cpu_per_call(lambda: likelihood(batch)) / BATCH
     miss = float(max(abs(likelihood(some) - FullLikelihood(model, data)(some))))
     if space:
-        title, peer = "lisabeta, linear residuals", peer_call("lisabeta", "linear_residuals", result.gr.samples)
+        title, peer = (
+            "lisabeta, linear residuals",
+            peer_call("lisabeta", "linear_residuals", result.gr.samples, waveform),
+        )
+        name = f"{name}, {waveform}"
     else:
         title, peer = "bilby, relative binning", peer_call("bilby", "relative_binning", some)
     return [
@@ -65,12 +70,12 @@ def _time_likelihood(name: str) -> list[list[Any]]:
 
 
 def likelihoods(session: Session) -> Table:
-    names = ("bayes-factor", "lisa-generation", *(["lisa-propagation"] * session.full))
+    jobs = [("bayes-factor",), ("lisa-generation", "IMRPhenomD"), ("lisa-generation", "IMRPhenomXHM")]
     return Table(
         f"One likelihood with nothing marginalised; dephase takes {BATCH:,} sources at once. The miss is the largest "
         "in ln L over 200 posterior samples, against each code's own most accurate likelihood.",
         ["study", "code", "CPU µs", "over dephase", "miss"],
-        [row for name in names for row in session.isolated(_time_likelihood, name)],
+        [row for job in jobs for row in session.isolated(_time_likelihood, *job)],
     )
 
 

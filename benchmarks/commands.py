@@ -140,6 +140,18 @@ def each(session: Session) -> Table:
     )
 
 
+def populations(session: Session) -> Table:
+    """Many sources, and ten times as many."""
+    study, rows = ["population", SHARED / "studies" / "population.toml", "--workers", 1], []
+    unchecked = ("--set", "population.forecasts=0")
+    for count, changes in ((10**5, ()), (10**5, unchecked), (10**6, unchecked)):
+        usage = session.command(*study, "--set", f"population.sources={count}", *changes)
+        found = usage.failure or f"{usage.output['combined']['dchi_3']['bound']:.3g}"
+        rows.append([f"{count:,}", "Fisher matrices alone" if changes else "default", *_cost(usage), found])
+    caption = "`dephase population` for two deviations, in ET and two Cosmic Explorers, with one worker."
+    return Table(caption, ["sources", "checks", "CPU s", "wall s", "GB", "limit on dchi_3"], rows)
+
+
 def _write_posteriors(folder: Path) -> None:
     """A million correlated rows whose components have widths 1, 2, 4, …, and events from a known population."""
     import numpy as np

@@ -32,7 +32,7 @@ def linear_residuals(samples: Any = None, model: str = "IMRPhenomD") -> dict[str
     )
     noise = pyLISAnoise.LISAnoiseSciRDv1 | {"WDbackground": False}
     settings = {"approximant": model, "LISAnoise": noise, "timetomerger_max": 1.0, "minf": 1e-5, "maxf": 0.5}
-    fastest = lisa.LikelihoodLISASMBH_LinearResiduals(source, **settings, scale_freq_hm=model != "IMRPhenomD")
+    fastest = lisa.LikelihoodLISASMBH_LinearResiduals(source, **settings, scale_freq_hm=False)
     accurate = lisa.LikelihoodLISASMBH(source, **settings)
     return {
         "seconds": cpu_per_call(lambda: [fastest.lnL(point) for point in points]) / len(points),

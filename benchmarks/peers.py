@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks.commands import PAPER, XPHM, accuracy
 from benchmarks.measuring import EXAMPLES, SHARED, Session, figures
 from dephase.results.summary import Table
+from validation.populations import beside_gwfast
 
 HEADER = ["study", "peer's CPU s", "peer's result", "dephase's CPU s", "dephase's result", "peer / dephase"]
 
@@ -45,3 +46,14 @@ def lisabeta(session: Session) -> Table:
     )
     row = _side_by_side(session, EXAMPLES / "lisa-generation.toml", "lisabeta", str(session.scratch))
     return Table(caption, HEADER, [row])
+
+
+def gwfast(session: Session) -> Table:
+    return gwfast_table(session.isolated(beside_gwfast, {"sources": 1000}))
+
+
+def gwfast_table(found: dict[str, Any]) -> Table:
+    ours, theirs = found["seconds"], found["their_seconds"]
+    caption = "The Fisher matrix of one source in three detectors, with IMRPhenomD and the Earth's rotation."
+    header = ["gwfast's CPU ms", "dephase's CPU ms", "gwfast / dephase"]
+    return Table(caption, header, [[figures(theirs * 1e3), figures(ours * 1e3), figures(theirs / ours)]])

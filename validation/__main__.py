@@ -11,6 +11,7 @@ def main() -> int:
     from dephase import InputError
     from validation import (
         exact_rows,
+        hard_cases,
         impostors,
         invariants,
         lisa_harmonics,
@@ -26,6 +27,7 @@ def main() -> int:
 
     modules = (
         exact_rows,
+        hard_cases,
         invariants,
         random_studies,
         noisy_runs,

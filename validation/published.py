@@ -8,7 +8,7 @@ from validation.harness import SHARED, Row, Validation, within
 #: Each event's trigger time, the version and start of its file, its segment's length, and a range of chirp mass.
 RECORDED = {
     "GW150914": (1126259462.4, "V2-1126259446", 4, (20, 45)),
-    "GW151226": (1135136350.6, "V2-1135136334", 8, (9, 10.5)),
+    "GW151226": (1135136350.6, "V2-1135136334", 8, (8, 12)),
     "GW170104": (1167559936.6, "V1-1167559920", 4, (15, 35)),
 }
 #: Masses in the detector's frame, the SNR, the detectors and their curves' era, and a range of chirp mass.

@@ -1,5 +1,7 @@
 """The ``dephase`` command: arguments in, exit code out. Commands import what they need when they run."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dephase"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Sweeping the imported libraries' objects at exit would be a tenth of a short command.
+    atexit.register(gc.freeze)
+    # Once glibc has freed a block this large it keeps smaller ones for reuse, and arrays stop faulting in fresh pages.
+    bytes(30 * 2**20)
     from dephase.cli.app import app
 
     try:

@@ -34,6 +34,8 @@ class Physics:
     priors: Mapping[str, Any]  # further entries; None removes one
     waveform: str | None = None
     options: Mapping[str, Any] | None = None
+    #: Whether its evidence can take a quarter of an hour, and so is worth it only while no cause is known.
+    is_slow: bool = False
 
     def applied(self, gr: Fit) -> tuple[Model, Prior]:
         """The model and the prior."""
@@ -77,7 +79,8 @@ def further_physics(gr: Fit) -> Iterator[Physics]:
             dict.fromkeys(TIDES, 0.0) | dict.fromkeys(stars, "Uniform(0, 5000)"),
             waveform,
         )
-    most = _ECCENTRICITY if np.median(samples["chirp_mass"]) > _LIGHT else _LIGHT_ECCENTRICITY
+    is_light = bool(np.median(samples["chirp_mass"]) < _LIGHT)
+    most = _LIGHT_ECCENTRICITY if is_light else _ECCENTRICITY
     effects = (
         Physics("eccentricity", f"an eccentricity of up to {most:g} at 10 Hz", {"eccentricity": f"Uniform(0, {most})"}),
         Physics(
@@ -88,15 +91,19 @@ def further_physics(gr: Fit) -> Iterator[Physics]:
         Physics("lensing", "a point lens of 10 to 1000 M☉", _LENS),
     )
     yield from (each for each in effects if not each.priors.keys() & set(own))
-    if "lambda_2" in own:
-        return
+    if "lambda_2" not in own:
+        yield from (replace(each, is_slow=is_light) for each in _with_precession(gr))
+
+
+def _with_precession(gr: Fit) -> Iterator[Physics]:
+    model, precessing = gr.model, "a_1" in gr.prior.distributions
     richest = model.name == "IMRPhenomXPHM" and precessing
     spins = {} if precessing else dict.fromkeys((*ALIGNED_SPINS, *PRECESSING_SPINS))
     if not richest:
         yield Physics("waveform", "precession and higher harmonics, with IMRPhenomXPHM", spins, "IMRPhenomXPHM")
     elif model.describe()["options"] != _SPIN_TAYLOR:
         yield Physics("waveform", "IMRPhenomXPHM with SpinTaylor angles", {}, "IMRPhenomXPHM", _SPIN_TAYLOR)
-    if "morse_phase" not in own:
+    if "morse_phase" not in model.shape_names:
         # Only higher harmonics can show this phase.
         yield Physics(
             "lensing",

@@ -94,7 +94,8 @@ class Vetter:
                 if not alternatives[0].explains:
                     gr, test, ln_b = glitch.cleaned, again, left
         for physics in _alternatives(gr):
-            if any(each.explains and (each.ln_bayes_factor or 0) > ln_b + _CLEAR for each in alternatives):
+            causes = [each.ln_bayes_factor or 0 for each in alternatives if each.explains]
+            if causes and (physics.is_slow or max(causes) > ln_b + _CLEAR):
                 break
             found = self._once(gr, physics)
             alternatives.append(replace(found, explains=suspect and _explains(found.ln_bayes_factor or 0, ln_b)))
