@@ -8,15 +8,18 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 from gwfast import fisherTools, network, signal, waveforms
 
-#: Sources in one call, and frequencies for each. Its derivatives cost the square of the latter, 1,000 by default.
-BATCH, FREQUENCIES = 50, 250
+#: Sources in one call, and frequencies for each.
+BATCH, FREQUENCIES = 500, 1000
 
 
 def main(folder: Path) -> None:
     asked, model = json.loads((folder / "asked.json").read_text(encoding="utf-8")), waveforms.IMRPhenomD()
+    # Forward differentiation gives the same numbers at a cost that grows with the frequencies, and not their square.
+    signal.jacrev = jax.jacfwd
     # Its option to compile the derivatives takes minutes for each detector, longer than all the sources do without it.
     settings = {"detector_shape": "L", "useEarthMotion": True, "verbose": False, "jitCompileDerivs": False}
     detectors = network.DetNet(

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from benchmarks.measuring import cpu_per_call
 from dephase.analysis.event import Event
 from dephase.campaign import population
 from dephase.campaign.sources import Sources
+from dephase.cosmology import SPEED_OF_LIGHT
+from dephase.detectors.ground import GroundDetector
 from dephase.detectors.sites import sidereal_angle
 from dephase.likelihood.batched_fisher import fisher_matrices
 from dephase.results.summary import Check, Summary, Table
@@ -41,8 +44,18 @@ def _sources(count: int) -> dict[str, np.ndarray]:
     }
 
 
+def _on_a_sphere(name: str, latitude: float, longitude: float, azimuth: float, curve: str) -> GroundDetector:
+    """A detector where gwfast has it, whose Earth is a sphere of 6,371 km."""
+    own = dp.detector(name, curve, site=dp.Site(latitude, longitude, azimuth, azimuth + 90))
+    up = np.cross(own.interferometers[0].x_arm, own.interferometers[0].y_arm)
+    vertex = tuple((up * 6371e3 / SPEED_OF_LIGHT).tolist())
+    return replace(own, interferometers=(replace(own.interferometers[0], vertex=vertex),))
+
+
 def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray]:
     q, f = own["mass_ratio"], np.geomspace(*BAND, 20_000)
+    # gwfast drops a frequency that rounding puts outside its table of noise.
+    tabulated = np.r_[0.99 * f[0], f[1:]]
     sources = {"Mc": own["chirp_mass"], "eta": q / (1 + q) ** 2, "dL": own["luminosity_distance"] / 1e3}
     sources |= {"chi1z": own["chi_1"], "chi2z": own["chi_2"], "iota": own["theta_jn"], "psi": own["psi"]}
     sources |= {"theta": np.pi / 2 - own["latitude"], "phi": own["longitude"], "Phicoal": own["phase"]}
@@ -50,7 +63,7 @@ def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray
     with tempfile.TemporaryDirectory() as folder:
         sites = {}
         for each, (latitude, longitude, azimuth, _) in zip(detectors, SITES.values(), strict=True):
-            np.savetxt(path := f"{folder}/{each.name}.txt", np.transpose([f, each.psd(f)[0] ** 0.5]))
+            np.savetxt(path := f"{folder}/{each.name}.txt", np.transpose([tabulated, each.psd(f)[0] ** 0.5]))
             place = {"det_lat": latitude, "det_long": longitude, "det_xax": azimuth + 45}  # the arms' bisector
             sites[each.name] = place | {"psd_path": path, "fmin": BAND[0], "fmax": BAND[1]}
         asked = {"sites": sites, "sources": {name: column.tolist() for name, column in sources.items()}}
@@ -63,10 +76,7 @@ def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray
 def beside_gwfast(case: Row) -> Row:
     """Each code's CPU seconds for a source, and the relative differences of the SNRs and widths."""
     count, model = case["sources"], dp.IMRPhenomD()
-    detectors = [
-        dp.detector(name, curve, site=dp.Site(north, east, x, x + 90))
-        for name, (north, east, x, curve) in SITES.items()
-    ]
+    detectors = [_on_a_sphere(name, *site) for name, site in SITES.items()]
     sources, matrices = _sources(count), np.zeros((count, 11, 11))
 
     def compute() -> None:
@@ -80,12 +90,17 @@ def beside_gwfast(case: Row) -> Row:
     ours |= {"eta": ours["eta"] * (1 - q) / (1 + q) ** 3, "dL": ours["dL"] / 1e3}
     ours["snr"] = np.sqrt(matrices[:, 9, 9]) * sources["luminosity_distance"]
     sound = theirs["inversion_error"] < SOUND
-    misses = {name: np.abs(x / theirs[name] - 1)[sound | (name == "snr")].tolist() for name, x in ours.items()}
-    return {"misses": misses, "seconds": seconds / count, "their_seconds": float(theirs["seconds"]) / count}
+    misses = {name: (x / theirs[name] - 1)[sound | (name == "snr")].tolist() for name, x in ours.items()}
+    return {
+        "misses": misses,
+        "sound": sound.tolist(),
+        "seconds": seconds / count,
+        "their_seconds": float(theirs["seconds"]) / count,
+    }
 
 
 def judge_gwfast(rows: list[Row]) -> Summary:
-    misses = rows[0]["misses"]
+    misses = {name: np.abs(x) for name, x in rows[0]["misses"].items()}
     cells = [
         [name, np.median(x), np.quantile(x, 0.99), max(x), int(np.sum(np.array(x) > 0.01))]
         for name, x in misses.items()

@@ -34,7 +34,7 @@ def test_a_loud_signal_against_a_grid_of_lal_waveforms():
     assert found.ln_evidence == pytest.approx(gr_evidence(40), abs=0.06)
 
 
-@pytest.mark.parametrize("sampler", ["importance", "nested"])
+@pytest.mark.parametrize("sampler", ["importance", pytest.param("nested", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("phase", [0.4, "Uniform(0.1, 0.9)", "Uniform(0, 6.2831853)"])
 def test_three_parameters_against_a_grid_of_the_full_likelihood(phase, sampler):
     data = dp.inject(

@@ -18,6 +18,7 @@ def test_the_papers_source_against_quadrature(row):
     assert found.ln_bayes_factor["best"] == pytest.approx(exact["ln_bayes_factor"], abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_fitting_factor_is_global_and_falls_steadily():
     """With one detector the drawn angles cannot matter, so every seed must find the same maximum."""
     seeds = [dp.forecast(*problem(values={"seed": seed, "injection.dchi_3": 0.43})) for seed in range(20)]

@@ -32,6 +32,7 @@ def test_every_seed_finds_every_place_on_the_sky(shared):
 
 
 @pytest.mark.parametrize("name", ["GW200128_022011", "GW190421_213856"])
+@pytest.mark.slow
 def test_seeds_agree_on_open_events(shared, name):
     found = open_data.on_five_seeds(next(event for event in open_data.open_events() if event["event"] == name))
     assert found["spread"] < 0.12 and found["share"] < 0.05
@@ -53,6 +54,7 @@ def test_the_evidence_of_gr_does_not_depend_on_the_test(shared):
     assert [each.gr.ln_evidence for each in others] == pytest.approx([expected] * 2, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_signal_that_gr_cannot_fit_at_all_costs_few_calls_with_any_seed(shared):
     study = dp.load_study(shared / "faults/slow-seed.toml")
     results = [dp.run(study.model(), study.data(), study.prior(), seed=s, effective_samples=300) for s in (0, 1)]
@@ -80,6 +82,7 @@ def test_the_forecast_width_of_dispersion_holds_at_equal_masses():
 
 
 @pytest.mark.parametrize("number", [16, 80], ids=["beside a plateau", "in a corner"])
+@pytest.mark.slow
 def test_invariants_where_the_best_fit_is_hard_to_reach(number):
     found = invariants.compute("IMRPhenomD", {"number": number})
     assert max(abs(miss) for miss, _ in found["misses"].values()) < 0.15

@@ -84,6 +84,7 @@ def test_errors_have_unit_spread_over_30_seeds():
     assert np.mean(shares) == pytest.approx(0.8, abs=0.02)
 
 
+@pytest.mark.slow
 def test_nested_sampling_gives_two_modes_their_shares():
     draws, ln_weights = nested._sampled(Toy(two_modes), np.ones(3), 2000, workers(0))
     assert np.logaddexp.reduce(ln_weights) == pytest.approx(3, abs=0.06)

@@ -54,17 +54,21 @@ def solved(
     checks: bool = True,
     earlier: Solution | None = None,
     told: bool = True,
+    ln_floor: float = -np.inf,
 ) -> Solution:
     """Integrate to ``goal`` effective samples. ``known`` holds whole sources that fit the data, in this prior or not.
 
     With ``checks``, the prior is then looked through afresh until that finds nothing new. The ``earlier`` solution
     of another hypothesis may give the first proposal. Unless ``told``, the known sources come from a narrower
-    hypothesis, which may have found only a part of the signal: they are followed, but shorten no search.
+    hypothesis, which may have found only a part of the signal: they are followed, but shorten no search. A ln Z that
+    is below ``ln_floor``, and still is after one fresh look, is left rough.
     """
     told = told and bool(known)
     space, explorer, ln_best = explored(model, data, prior, known, told, goal, workers, earlier)
     first = explorer.findings
-    estimate = integrated(Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best)
+    estimate = integrated(
+        Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best, ln_floor
+    )
     for looks in range(1, _MOST_LOOKS + 1 if checks else 0):
         if (parts := explorer.look_again(estimate)) is None:
             break
@@ -72,7 +76,9 @@ def solved(
             raise ComputationError(
                 f"each of {_MOST_LOOKS} fresh looks at the prior found maxima that the others had missed: narrow it"
             )
-        estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best)
+        estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best, ln_floor)
+        if estimate.ln_value < ln_floor:
+            break
     blind = first is not None and first.ln_blind_evidence > estimate.ln_value - _BLIND_MARGIN
     if first is not None and blind and not told:
         raise ComputationError(

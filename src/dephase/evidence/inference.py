@@ -45,6 +45,8 @@ class Sampling:
     use_injection: bool = True
     threads: int | None = None
     progress: Progress | None = None
+    #: The ln Z below which the caller needs only to know that it is so low.
+    ln_floor: float = -np.inf
 
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLERS:
@@ -75,7 +77,17 @@ class Solver:
 
             solution = nested(model, self.data, own, self._known * told, goal, workers)
         else:
-            solution = solved(model, self.data, own, self._known, goal, workers, earlier=self._first, told=told)
+            solution = solved(
+                model,
+                self.data,
+                own,
+                self._known,
+                goal,
+                workers,
+                earlier=self._first,
+                told=told,
+                ln_floor=sampling.ln_floor,
+            )
         inference = _inference(solution, names, sampling.sampler, workers)
         if inference.ln_evidence > _SIGNAL:
             self.data, self._first = solution.space.data, self._first or solution
@@ -109,9 +121,10 @@ def infer(
     use_injection: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
+    ln_floor: float = -np.inf,
 ) -> dict[Hypothesis, Inference]:
     """The evidence and posterior of each hypothesis, a tuple of free deviations. The numbers ignore ``threads``."""
-    sampling = Sampling(seed, sampler, effective_samples, use_injection, threads, progress)
+    sampling = Sampling(seed, sampler, effective_samples, use_injection, threads, progress, ln_floor)
     prior, hypotheses = checked_prior(model, data, prior), list(hypotheses)
     with solving(model, data, sampling) as solver:
         # The widest hypothesis goes first. It fits the data best, so it tells the others where the signal is.

@@ -25,6 +25,8 @@ TOLERANCE = 0.05
 FAINT = 7.0
 #: CPU seconds, roughly, after which an integral ends with the samples that it has; for 2,000 of the cheapest kind.
 _BUDGET, _FAINT_BUDGET = 60.0, 4.0
+#: The same seconds, after which an integral that is still below what its caller cares about is given up.
+_TRIAL_BUDGET = 8.0
 #: An integral with fewer effective samples than this is refused. A faint posterior is mostly the prior, and needs few.
 _FEWEST_SAMPLES, _FEWEST_FAINT_SAMPLES = 100, 20
 #: Draws: of a first round, of the largest, and of each part in any round, while it is young and later.
@@ -132,10 +134,12 @@ class Estimate:
 Extend = Callable[[Estimate], list[Part]]
 
 
-def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, ln_best: float) -> Estimate:
+def integrated(
+    start: Estimate, goal: float, extend: Extend, workers: Workers, ln_best: float, ln_floor: float = -np.inf
+) -> Estimate:
     """An estimate with ``goal`` effective samples, whose likelihoods have passed their check against the full grid.
 
-    ``ln_best`` is ln L of the signal, if that is known.
+    ``ln_best`` is ln L of the signal, if that is known. A ln Z that stays below ``ln_floor`` is left rough.
     """
     parts, rounds, spent, checks = list(start.parts), list(start.rounds), 0.0, 0
     cheapest = min(part.region.cost for part in parts)
@@ -155,7 +159,8 @@ def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, l
         workers.tell(f"{found:,.0f} of {goal:,.0f} effective samples, {len(parts)} region{'s' * (len(parts) > 1)}")
         faint = estimate.ln_value < FAINT
         budget = (_FAINT_BUDGET if faint else _BUDGET) * max(goal / 2000, 1) * max(cheapest / 40, 1) ** 0.75
-        exhausted = spent > budget and (found >= _FEWEST_SAMPLES or spent > 3 * budget)
+        given_up = spent > _TRIAL_BUDGET and estimate.ln_value < ln_floor
+        exhausted = given_up or (spent > budget and (found >= _FEWEST_SAMPLES or spent > 3 * budget))
         previous, efficiency = efficiency, Estimate(parts, rounds[-1:]).effective_samples / counts.sum()
         added = [] if exhausted else extend(estimate)
         # Draws that a new bulk will claim from now on have nothing to teach the other parts.
@@ -174,7 +179,7 @@ def integrated(start: Estimate, goal: float, extend: Extend, workers: Workers, l
             ):
                 rounds = _corrected(estimate, parts, workers)
             elif found >= goal or exhausted:
-                if found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
+                if not given_up and found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
                     what = "no signal stands out from the noise" if faint else "the posterior is too intricate"
                     raise ComputationError(
                         f"{what}: {workers.calls:,} draws gave {found:.0f} effective samples, too few to trust "

@@ -29,6 +29,8 @@ from dephase.results.vetting import Alternative, Residuals, Vetting
 _EFFECTIVE_SAMPLES = 200
 #: Vetting stops at a cause whose evidence exceeds the deviation's by this many nats.
 _CLEAR = 15.0
+#: An alternative that stays this many nats too low to be a cause is not refined: such poor fits are the slowest.
+_HOPELESS = 10.0
 #: Nats by which ln B must fall without a glitch, for that glitch to be its cause.
 _DROP = 2.0
 #: A deviation is not announced if a part of the data disagrees with the rest by this many standard deviations.
@@ -61,7 +63,7 @@ class Vetter:
     def __init__(self, model: Model, data: Data, result: Result, sampling: Sampling) -> None:
         self._gr = Fit(model, data, restricted(model, result.prior, ()), result.gr)
         self._sampling, self._say = sampling, sampling.progress or (lambda line: None)
-        self._physics: dict[tuple[int, str], Alternative] = {}
+        self._physics: dict[tuple[int, str], tuple[Alternative, float]] = {}
 
     def vetted(self, result: Result, always: bool = False) -> Result:
         """The result with the residual test, and with every other check if it is suspect or if ``always``."""
@@ -97,7 +99,7 @@ class Vetter:
             causes = [each.ln_bayes_factor or 0 for each in alternatives if each.explains]
             if causes and (physics.is_slow or max(causes) > ln_b + _CLEAR):
                 break
-            found = self._once(gr, physics)
+            found = self._once(gr, physics, ln_b - ANNOUNCED - _HOPELESS)
             alternatives.append(replace(found, explains=suspect and _explains(found.ln_bayes_factor or 0, ln_b)))
         else:
             for name, cut in self._troubled_bands.items():
@@ -143,23 +145,28 @@ class Vetter:
         self._say("Vetting: a glitch")
         return nuisances.removed(nuisances.glitch, self._gr, self._refit) if can_be_scanned(self._gr.data) else None
 
-    def _once(self, gr: Fit, physics: Physics) -> Alternative:
+    def _once(self, gr: Fit, physics: Physics, floor: float) -> Alternative:
+        """The alternative, whose ln B over GR is rough if it is below the ``floor``."""
         key = id(gr), physics.description
-        if key not in self._physics:
+        found, earlier_floor = self._physics.get(key, (None, floor))
+        if found is None or floor <= (found.ln_bayes_factor or np.inf) < earlier_floor:
             self._say(f"Vetting: {physics.description}")
             found = Alternative(physics.cause, physics.description, None, remedy=physics.remedy(gr))
             try:
-                self._physics[key] = replace(found, ln_bayes_factor=self._ln_bayes_factor(gr, physics))
+                found = replace(found, ln_bayes_factor=self._ln_bayes_factor(gr, physics, floor))
             except (ComputationError, InputError) as error:
-                self._physics[key] = replace(found, failure=str(error))
-        return self._physics[key]
+                found = replace(found, failure=str(error))
+            self._physics[key] = found, floor
+        return found
 
-    def _ln_bayes_factor(self, gr: Fit, physics: Physics) -> float:
+    def _ln_bayes_factor(self, gr: Fit, physics: Physics, floor: float) -> float:
         if physics.cause == "calibration":
             found = nuisances.removed(nuisances.calibration_error, gr, self._refit)
             return found.ln_bayes_factor if found else 0.0
-        model, prior = physics.applied(gr)
-        return self._fit(model, gr.data, prior, ()).ln_probability - gr.ln_probability
+        (model, prior), plain = physics.applied(gr), gr.inference.ln_evidence
+        return (
+            self._inferred(model, replace(gr.data, injection=None), prior, [()], plain + floor)[()].ln_evidence - plain
+        )
 
     def _refit(self, data: Data) -> Fit:
         return self._fit(self._gr.model, data, self._gr.prior, ())
@@ -169,9 +176,9 @@ class Vetter:
         return Fit(model, hidden, prior, self._inferred(model, hidden, prior, [names])[names])
 
     def _inferred(
-        self, model: Model, data: Data, prior: Prior, hypotheses: list[Hypothesis]
+        self, model: Model, data: Data, prior: Prior, hypotheses: list[Hypothesis], ln_floor: float = -np.inf
     ) -> dict[Hypothesis, Inference]:
-        options = {"seed": self._sampling.seed, "threads": self._sampling.threads}
+        options = {"seed": self._sampling.seed, "threads": self._sampling.threads, "ln_floor": ln_floor}
         return infer(model, data, prior, hypotheses, effective_samples=_EFFECTIVE_SAMPLES, **options)  # type: ignore[arg-type]
 
     def _background(self, gr: Fit, prior: Prior, names: Hypothesis) -> Iterator[float]:
