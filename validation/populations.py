@@ -17,8 +17,9 @@ from dephase.analysis.event import Event
 from dephase.campaign import population
 from dephase.campaign.sources import Sources
 from dephase.cosmology import SPEED_OF_LIGHT
+from dephase.data.signal import take
 from dephase.detectors.ground import GroundDetector
-from dephase.detectors.sites import sidereal_angle
+from dephase.detectors.sites import EARTH_ROTATION, sidereal_angle
 from dephase.likelihood.batched_fisher import fisher_matrices
 from dephase.results.summary import Check, Summary, Table
 from dephase.study.population import PopulationStudy
@@ -73,19 +74,61 @@ def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray
         return dict(np.load(Path(folder, "found.npz")))
 
 
+def _widths(matrices: np.ndarray) -> np.ndarray:
+    scales = np.einsum("...ii->...i", matrices) ** -0.5
+    return np.einsum("...ii->...i", np.linalg.inv(matrices * scales[..., None, :] * scales[..., None])) ** 0.5 * scales
+
+
+def _lal_widths(source: dict[str, float], detectors: list) -> np.ndarray:
+    """A third opinion, by central differences of LAL's waveform and antenna patterns, on a turning Earth."""
+    import lal
+    import lalsimulation
+
+    names = ["chirp_mass", "mass_ratio", "chi_1", "chi_2", "longitude", "latitude", "theta_jn", "psi", "phase"]
+    names += ["luminosity_distance", "time"]
+    sequence = lal.CreateREAL8Sequence(1500)
+    sequence.data = f = np.geomspace(*BAND, 1500)
+    turned = sidereal_angle(EPOCH) + EARTH_ROTATION * dp.IMRPhenomD().time(
+        {k: np.asarray(x) for k, x in source.items()}, f
+    )
+
+    def whitened(values: np.ndarray) -> np.ndarray:
+        chirp_mass, q, chi_1, chi_2, ra, dec, tilt, psi, phase, distance, time = values
+        heavier, rows = chirp_mass * (1 + q) ** 0.2 * q**-0.6 * lal.MSUN_SI, []
+        binary = (heavier, heavier * q, 0, 0, chi_1, 0, 0, chi_2, 20.0, distance * 1e6 * lal.PC_SI, tilt)
+        both = lalsimulation.SimInspiralChooseFDWaveformSequence(
+            phase, *binary, None, lalsimulation.IMRPhenomD, sequence
+        )
+        towards = np.array([np.cos(dec) * np.cos(ra - turned), np.cos(dec) * np.sin(ra - turned), np.sin(dec) + 0 * f])
+        for each in detectors:
+            own = each.interferometers[0]
+            tensor = ((np.outer(own.x_arm, own.x_arm) - np.outer(own.y_arm, own.y_arm)) / 2).astype(np.float32)
+            patterns = np.transpose([lal.ComputeDetAMResponse(tensor, ra, dec, psi, angle) for angle in turned])
+            strain = patterns[0] * both[0].data.data + patterns[1] * both[1].data.data
+            delay = np.exp(-2j * np.pi * f * (time - own.vertex @ towards))
+            rows.append(strain * delay * np.sqrt(4 * np.gradient(f) / each.psd(f)[0]))
+        return np.concatenate(rows)
+
+    centre = np.array([source[name] for name in names])
+    steps = np.diag([1e-8 * centre[0], *[1e-6] * 3, *[1e-5] * 5, 1e-5 * centre[9], 1e-7])
+    slopes = np.array([(whitened(centre + step) - whitened(centre - step)) / (2 * step.sum()) for step in steps])
+    return _widths((slopes @ slopes.conj().T).real)
+
+
+def _matrices(sources: dict[str, np.ndarray], detectors: list) -> np.ndarray:
+    count = len(sources["psi"])
+    matrices, observing = np.zeros((count, 11, 11)), np.ones((count, len(detectors)), bool)
+    for rows, found in fisher_matrices(dp.IMRPhenomD(), detectors, BAND, sources, EPOCH, observing):
+        matrices[rows] = found
+    return matrices
+
+
 def beside_gwfast(case: Row) -> Row:
     """Each code's CPU seconds for a source, and the relative differences of the SNRs and widths."""
-    count, model = case["sources"], dp.IMRPhenomD()
-    detectors = [_on_a_sphere(name, *site) for name, site in SITES.items()]
-    sources, matrices = _sources(count), np.zeros((count, 11, 11))
-
-    def compute() -> None:
-        for rows, found in fisher_matrices(model, detectors, BAND, sources, EPOCH, np.ones((count, len(SITES)), bool)):
-            matrices[rows] = found
-
-    seconds, theirs, q = cpu_per_call(compute), _theirs(sources, detectors), sources["mass_ratio"]
-    scales = np.einsum("nii->ni", matrices) ** -0.5
-    widths = np.einsum("nii->ni", np.linalg.inv(matrices * scales[:, None] * scales[..., None])) ** 0.5 * scales
+    count, detectors = case["sources"], [_on_a_sphere(name, *site) for name, site in SITES.items()]
+    sources = _sources(count)
+    seconds, matrices = cpu_per_call(lambda: _matrices(sources, detectors)), _matrices(sources, detectors)
+    theirs, q, widths = _theirs(sources, detectors), sources["mass_ratio"], _widths(matrices)
     ours = {name: widths[:, row] for name, row in ROWS.items()}
     ours |= {"eta": ours["eta"] * (1 - q) / (1 + q) ** 3, "dL": ours["dL"] / 1e3}
     ours["snr"] = np.sqrt(matrices[:, 9, 9]) * sources["luminosity_distance"]
@@ -107,6 +150,11 @@ def judge_gwfast(rows: list[Row]) -> Summary:
     ]
     table = Table("Relative differences", ["quantity", "median", "99%", "largest", "above 1%"], cells)
     checks = [within(f"Relative difference of {name}", x, 0.01) for name, x in misses.items()]
+    sources, detectors = _sources(rows[0]["sources"]), [_on_a_sphere(name, *site) for name, site in SITES.items()]
+    disputed = np.flatnonzero(rows[0]["sound"])[np.max([misses[name] for name in ROWS], axis=0) > 0.01]
+    ours, kept = _widths(_matrices(sources, detectors)), list(ROWS.values())
+    third = [np.abs(ours[i] / _lal_widths(take(sources, i), detectors) - 1)[kept].max() for i in disputed]
+    checks.append(within(f"In the {len(disputed)} disputed sources, the difference from LAL's", third or [0], 0.01))
     return Summary(f"gwfast's inversion is sound for {len(misses['Mc']):,} of {len(misses['snr']):,}.", checks, [table])
 
 
