@@ -26,7 +26,14 @@ READERS_FILES = {
 }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```" in page.read_text("utf-8")], ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem == "tutorial-background"))
+        for page in PAGES
+        if "```" in page.read_text("utf-8")
+    ],
+)
 def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     blocks = BLOCK.findall(page.read_text("utf-8"))

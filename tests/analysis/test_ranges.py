@@ -114,6 +114,7 @@ def test_each_term_alone_agrees_with_separate_runs_and_finds_what_gr_misses():
         ("amplitude_33", {"model": "IMRPhenomXHM"}, {"mass_1": 30, "theta_jn": 1.2}),
     ],
 )
+@pytest.mark.slow
 def test_each_of_the_lvks_tests_passes_gr_and_recovers_a_deviation(name, waveform, source):
     # Free spins would absorb a quadrupole, and they only slow the rest.
     prior = AUTO | {f"chi_{body}": source.get(f"chi_{body}", 0) for body in "12"}

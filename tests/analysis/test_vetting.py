@@ -76,7 +76,10 @@ def test_a_blip_is_explained_and_its_remedy_runs(shared, tmp_path, monkeypatch, 
     assert remedied.vetting.residuals.check().passed
 
 
-@pytest.mark.parametrize(("path", "cause"), [("gw191109.toml", "glitch"), ("edge-on/study.toml", "waveform")])
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("gw191109.toml", "glitch"), pytest.param("edge-on/study.toml", "waveform", marks=pytest.mark.slow)],
+)
 def test_a_run_on_recorded_strain_names_the_cause(shared, tmp_path, path, cause):
     result = ran(shared / "faults" / path, QUICK, vet=True)
     stored = dp.load_result(dp.save_result(result, tmp_path / "result.hdf5"))

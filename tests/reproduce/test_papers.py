@@ -22,6 +22,7 @@ def test_power_law_recovers_its_parameters():
     assert 0.005 < errors[1] < 0.05
 
 
+@pytest.mark.slow
 def test_bayes_factor_paper(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(bayes_factor, "DEVIATIONS", (-0.5, 0.2, 0.5))
     monkeypatch.setattr(bayes_factor_comparisons, "FITTING_FACTORS", (0.992,))
