@@ -155,7 +155,6 @@ def _frame(path: Path, text: str, layout: Layout) -> Any:
 
     columns = range(layout.width + 1)
     header = layout.separator.replace(BLANKS, " ").join(map(str, columns))
-    # Before version 3.1, pandas by default drops digits, and reads 0.000000000000000000000012 as zero.
     try:
         return pd.read_csv(
             io.BytesIO(f"{header}\n{text}".encode()),
