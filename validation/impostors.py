@@ -33,7 +33,7 @@ _SET_UPS = {
 _USUAL = ((15, 35), (20, 35), 20, ("dchi_3", "dchi_7", "dbeta_2", "dalpha_2"))
 
 
-def _drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
+def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
     """The tested model, the data with their injection hidden, and the prior."""
     masses, snrs, lowest, terms = _SET_UPS.get(kind, _USUAL)
     name, chirp_mass = str(rng.choice(terms)), rng.uniform(*masses)
@@ -88,7 +88,7 @@ def vetted(case: Row) -> Row:
     rng = np.random.default_rng([2718, case["number"], *kind.encode()])
     for _ in range(_DRAWS):
         try:
-            model, data, prior = _drawn(kind, rng)
+            model, data, prior = drawn(kind, rng)
             result = dp.run(model, data, prior, effective_samples=400, vet=False)
         except dp.InputError, dp.ComputationError:
             continue

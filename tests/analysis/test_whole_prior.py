@@ -1,5 +1,6 @@
 """Posteriors with distant maxima, plateaus and several places on the sky, which an expansion about one peak loses."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -115,3 +116,18 @@ def test_cautions_come_first_and_none_is_about_extremal_spins(shared):
     )
     assert checks[0].mark == "caution" and "geocent_time" in checks[0].text
     assert not any("chi_1" in check.text for check in checks)
+
+
+@pytest.mark.slow
+def test_a_precessing_mode_that_the_search_ranks_low_is_found(shared):
+    """Aligned templates prefer a chirp mass of 22.5 by 11 nats. With precession the true 18.0 wins by 23."""
+    from validation.impostors import drawn
+
+    rng = np.random.default_rng([2718, 0, *b"waveform"])
+    for _ in range(5):
+        with suppress(dp.InputError):
+            _, data, prior = drawn("waveform", rng)
+    prior = {name: prior[name] for name in ("chirp_mass", "mass_ratio", "luminosity_distance")}
+    found = dp.run(dp.LALModel("IMRPhenomXPHM"), data, prior, effective_samples=200, vet=False).gr
+    assert np.median(found.samples["chirp_mass"]) == pytest.approx(18.0, abs=0.3)
+    assert np.median(found.samples["chi_p"]) == pytest.approx(0.73, abs=0.1)

@@ -32,6 +32,7 @@ _LN_CHIRP_MASS, _DIFFERENCE = "ln_chirp_mass", "spin_difference"
 _STEP, _CURVED_STEP = 1e-3, 1e-6
 _NESTING = 4.0  # the ratio of widths of the Gaussians that cover the coordinates
 _TRIALS, _DEEPEST, _MOST_STEPS = 96, 8, 8  # points on which a ridge is tried out, their nestings, and their steps
+_ACROSS = 2.0  # the width of a reference's neighbourhood, in those of the ridge
 _OFF_THE_RIDGE = 25.0  # of χ² above the least
 #: A cut to the range stands for a flat prior, so this share of the Gaussian that stood in for it is taken out again.
 _REMOVED = 0.97
@@ -149,6 +150,15 @@ class Ridge:
         means = np.zeros_like(widths)
         means[len(scales) :, :slow] = self._own_place
         return Mixture.concentric(widths, means)
+
+    def near(self, means: np.ndarray, widths: np.ndarray, along: float) -> Mixture:
+        """One Gaussian about the reference's own place, with further coordinates of these ``means`` and ``widths``.
+
+        It spans the share ``along`` of the ridge's length.
+        """
+        slow, fast = len(self._slow), self.dimension - len(self._slow)
+        own = np.repeat([along * _NESTING**-self._depth, _ACROSS], [slow, fast])
+        return Mixture.concentric(np.r_[own, widths][None], np.r_[self._own_place, np.zeros(fast), means])
 
     def typical(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Coordinates along the whole ridge and, if it is short, as many near the reference."""

@@ -84,6 +84,20 @@ class Space:
                 ln_density += free[tilt].ln_density(source[tilt]) - np.log(source[size] * np.sin(source[tilt]))
         return source | {name: free[name].quantile(unit) for name, unit in units.items()}, ln_density
 
+    def loose_coordinates(self, source: Source) -> np.ndarray:
+        """The z at which ``completed`` gives one source its loose parameters; NaN for any that the source lacks."""
+        free, units = self.prior.distributions, []
+        for name in self.loose:
+            value, chi = source.get(name, np.nan), f"chi_{name[-1]}"
+            if np.isnan(value):
+                units.append(value)
+            elif name in ("a_1", "a_2") and chi in self.spins:
+                least = max(abs(float(source[chi])), free[name].minimum, 1e-12)
+                units.append(np.log(np.maximum(value, least) / least) / (np.log(free[name].maximum / least) + 1e-12))
+            else:
+                units.append(free[name].cdf(value))
+        return normal_quantile(np.clip(units, 0.01, 0.99))
+
     def with_calibration(self, source: Source, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Sources with each detector's calibration parameters drawn from their prior."""
         source = dict(source)

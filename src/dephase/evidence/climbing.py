@@ -155,6 +155,10 @@ class Climber:
             self._stage(candidates, self._f > 0, steps=0)[0], unit=candidates.unit, ln_volume=candidates.ln_volume
         )
 
+    def distinct(self, candidates: Candidates) -> np.ndarray:
+        """Which candidates are no copy of an earlier one."""
+        return self._distinct(candidates, self._stage(candidates[:1], self._f > 0, steps=0)[2][0])
+
     def _stage(
         self, start: Candidates, band: np.ndarray, steps: int = _STEPS
     ) -> tuple[Candidates, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Finds the parts of an integral, and then looks for what they miss in ways that owe nothing to their proposals."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import log
@@ -13,13 +14,14 @@ from dephase.evidence.climbing import Candidates
 from dephase.evidence.draws import Part, Workers
 from dephase.evidence.exploration import Exploration
 from dephase.evidence.integration import FAINT, Estimate, ln_weights_of
+from dephase.evidence.probes import Probes
 from dephase.evidence.sampled_region import SampledRegion
 from dephase.evidence.search import Findings, Search, as_found
 from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.reference import Reference
-from dephase.samplers.annealing import anneal
 from dephase.samplers.importance import EmptyTarget, Proposal
 from dephase.samplers.weights import effective_size, normalised, resampled, tempered
+from dephase.waveforms.harmonics import Source
 
 #: A point is missed if a single draw there would hold this share of the evidence.
 _UNCOVERED = 0.02
@@ -29,7 +31,6 @@ _OUTLYING = 0.15  # of a round's weight, in one draw
 #: Samples of another hypothesis to which a proposal is fitted, draws on which it is tried, and their share that must be
 #: effective.
 _INHERITED, _TRIAL, _WORTH_INHERITING = 1200, 400, 0.03
-_TUNED_ON = 60  # of the best draws of each round of annealing, from which the sum over the sky learns
 _MOST_PARTS, _MOST_AT_ONCE = 48, 8
 #: A bank's statistic is at least this share of the exact one, since its times and frequencies are coarse.
 _BANK_ACCURACY = 0.7
@@ -63,7 +64,14 @@ class PeakExplorer:
     """For a constant response: a region for each maximum that a search finds, and one for the bulk if that matters."""
 
     def __init__(
-        self, space: Space, search: Search, findings: Findings, workers: Workers, goal: float, earlier: Estimate | None
+        self,
+        space: Space,
+        search: Search,
+        findings: Findings,
+        known: Sequence[Source],
+        workers: Workers,
+        goal: float,
+        earlier: Estimate | None,
     ) -> None:
         self._earlier = earlier
         self._space, self._search, self._workers, self._goal = space, search, workers, goal
@@ -72,6 +80,7 @@ class PeakExplorer:
         self._snr = float(findings.candidates.statistic.max()) ** 0.5
         self._survey: Candidates | None = findings.survey
         self._bulk: SummedRegion | None = None
+        self._probes = Probes(space, search, findings.candidates, known, workers)
         self._promised = -np.inf  # the largest ln mass of a candidate that has been given a region
 
     def first_parts(self) -> list[Part]:
@@ -83,20 +92,10 @@ class PeakExplorer:
         return self._at_best_maximum()
 
     def _at_best_maximum(self) -> list[Part]:
-        region = self._peak(int(self._waiting.ln_mass.argmax())).region
-        count = min(1024, int(2 * self._goal))
-
-        def target(z: np.ndarray) -> np.ndarray:
-            nonlocal region
-            draws = self._workers.evaluated(region.evaluate, z, region.cost)
-            if np.isfinite(draws.ln_density).sum() > _TUNED_ON:
-                region = region.adapted(draws, tempered(draws.ln_density, _TUNED_ON), may_grow=False)[0]
-            return draws.ln_density
-
-        if part := self._earlier and _inherited(cast(SummedRegion, region), self._earlier, self._workers):
+        region = cast(SummedRegion, self._peak(int(self._waiting.ln_mass.argmax())).region)
+        if part := self._earlier and _inherited(region, self._earlier, self._workers):
             return [part]
-        proposal = anneal(target, Proposal.of(*region.broad), self._workers.uniforms, count).proposal
-        return [Part(region, proposal)]
+        return [region.annealed(Proposal.of(*region.broad), min(1024, int(2 * self._goal)), self._workers)]
 
     def further_parts(self, estimate: Estimate) -> list[Part]:
         has_bulk = any(part.region.is_bulk for part in estimate.parts)
@@ -144,6 +143,7 @@ class PeakExplorer:
             if self._search.is_settled:
                 break
         more = self.further_parts(estimate)
+        more = more or self._probes.further_parts(self._waiting, estimate)
         return [*estimate.parts, *more] if more else None
 
     def _climb_from_outlier(self, estimate: Estimate) -> None:

@@ -124,7 +124,7 @@ def explored(
         if data.has_constant_response and best.statistic < _LOUDEST_SUMMED**2:
             return (
                 space,
-                PeakExplorer(space, search, findings, workers, goal, earlier.estimate if earlier else None),
+                PeakExplorer(space, search, findings, known, workers, goal, earlier.estimate if earlier else None),
                 ln_best,
             )
     space = Space(model, data, prior, with_inclination=False)

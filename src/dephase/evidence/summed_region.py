@@ -11,7 +11,7 @@ from dephase.coordinates.ridge import Ridge
 from dephase.coordinates.space import Space
 from dephase.data.signal import take
 from dephase.evidence.bank import central
-from dephase.evidence.draws import Draws
+from dephase.evidence.draws import Draws, Part, Workers
 from dephase.evidence.matched_filter import MatchedFilter
 from dephase.likelihood.coherent_score import MOST_DRAWS, CoherentScore
 from dephase.likelihood.marginalisation import placed
@@ -20,9 +20,10 @@ from dephase.likelihood.panels import Panels
 from dephase.likelihood.reference import Reference
 from dephase.likelihood.series import SeriesLikelihood, Window, channel_positions, sampling_error, sites_of
 from dephase.model import Model
+from dephase.samplers.annealing import anneal
 from dephase.samplers.importance import Proposal
 from dephase.samplers.mixture import Mixture
-from dephase.samplers.weights import normalised, resampled
+from dephase.samplers.weights import normalised, resampled, tempered
 from dephase.waveforms.harmonics import Source
 
 #: Nats of ln L to which panels and series are first laid out. A check against the full grid follows.
@@ -39,6 +40,7 @@ _SPILLED = 0.003
 _NEAR_THE_LIMIT = 0.1  # times the error that counts as covered, which is three quarters of the way there in phase
 _FURTHER = 1.5  # times the phase of those sources, which the panels then follow
 _MOST_PICKS = 256
+_TUNED_ON = 60  # of the best draws of each round of annealing, from which the sum over the sky learns
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +161,20 @@ class SummedRegion:
         }
         ln_density = np.where(excess > 1, -np.inf, ln_density)
         return Draws(z, source, ln_density, places.ln_likelihood[chosen], places.snr[chosen], notes)
+
+    def annealed(self, start: Proposal, count: int, workers: Workers) -> Part:
+        """The region with a proposal that is annealed from ``start``, in rounds of ``count`` draws."""
+        region = self
+
+        def target(z: np.ndarray) -> np.ndarray:
+            nonlocal region
+            draws = workers.evaluated(region.evaluate, z, region.cost)
+            if np.isfinite(draws.ln_density).sum() > _TUNED_ON:
+                region = region.adapted(draws, tempered(draws.ln_density, _TUNED_ON), may_grow=False)[0]
+            return draws.ln_density
+
+        blocks = anneal(target, start, workers.uniforms, count).proposal.blocks
+        return Part(region, Proposal(blocks, self.broad))
 
     def covers(self, coarse_phase: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
         """Whether the likelihood holds for sources with these phases, and arrival times of shape (n, sites)."""

@@ -1,0 +1,102 @@
+"""A closer look at the search's lesser maxima, for a model with precession or higher harmonics.
+
+The search ranks its maxima by the dominant harmonic with aligned spins. What the rest of the model adds to ln L differs
+from one maximum to the next, so one that the search ranks far below the best may hold most of the evidence. For the
+same reason, a known source is followed with all its parameters, and not only with those that the search has.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from math import log
+from typing import cast
+
+import numpy as np
+
+from dephase.coordinates.ridge import Ridge
+from dephase.coordinates.space import Space
+from dephase.evidence.climbing import Candidates
+from dephase.evidence.draws import Draws, Part, Workers
+from dephase.evidence.integration import FAINT, Estimate
+from dephase.evidence.search import Search, as_found
+from dephase.evidence.summed_region import SummedRegion
+from dephase.samplers.importance import EmptyTarget, Proposal
+from dephase.waveforms.harmonics import Source
+
+#: Nats that the posterior's best ln L may exceed the search's by chance, from the model's further freedom alone.
+_CHANCE = 6.0
+_MOST_PROBES, _DRAWS, _TRIAL_DRAWS = 5, 640, 192
+#: The share of each prior's width that a probe starts with: along the ridge of a maximum, and about a known source.
+_ALONG, _ABOUT_KNOWN = 0.6, 0.25
+#: A probe's draw is missed if the integral's proposals would give it this share of the evidence, and the probe joins
+#: the integral if such draws hold the second share.
+_UNCOVERED, _WORTH_ADDING = 0.02, 0.02
+
+
+class Probes:
+    """Anneals the whole model in the neighbourhood of each maximum that it could lift to the top, once."""
+
+    def __init__(
+        self, space: Space, search: Search, first: Candidates, known: Sequence[Source], workers: Workers
+    ) -> None:
+        self._space, self._search, self._first, self._workers = space, search, first, workers
+        self._known, self._probed = list(known), first[:0]
+
+    def further_parts(self, waiting: Candidates, estimate: Estimate) -> list[Part]:
+        """Parts for the modes that an estimate misses near the known sources and the search's maxima."""
+        if self._space.model.factorises or estimate.ln_value < FAINT:
+            return []
+        parts: list[Part] = []
+        while self._known:
+            with suppress(EmptyTarget):
+                parts += self._at_source(self._known.pop(), estimate)
+        for candidate in self._promising(self._first + waiting, estimate):
+            region = SummedRegion.about(self._space, self._search.reference(candidate), self._workers.rng)
+            with suppress(EmptyTarget):
+                parts += self._probed_from(region, self._start(region, {}, _ALONG), estimate)
+        return parts
+
+    def _promising(self, found: Candidates, estimate: Estimate) -> list[Candidates]:
+        """The maxima that are worth a probe and have had none, best first."""
+        best = max(estimate.draws(index).ln_likelihood.max(initial=0) for index in range(len(estimate.parts)))
+        # Another maximum may gain twice what the best has gained beyond chance. With no gain, the ranking stands.
+        allowance = 2 * (best - found.statistic.max() / 2 - _CHANCE)
+        found, done = found[np.argsort(-found.ln_mass)], len(self._probed)
+        found = self._probed + found[found.ln_mass > found.ln_mass[0] - allowance]
+        if len(found) == done:
+            return []
+        rows = done + np.flatnonzero(self._search.climber.distinct(found)[done:])[: _MOST_PROBES - done]
+        self._probed += found[rows]
+        return [found[row] for row in rows]
+
+    def _at_source(self, source: Source, estimate: Estimate) -> list[Part]:
+        """A few draws show whether the integral already reaches a source, which saves annealing there."""
+        space, workers = self._space, self._workers
+        region = SummedRegion.about(space, as_found(space.model, space.data, source), workers.rng)
+        start = self._start(region, source, _ABOUT_KNOWN)
+        draws = workers.evaluated(region.evaluate, start.points(workers.uniforms, _TRIAL_DRAWS), region.cost)
+        return self._probed_from(region, start, estimate) if np.any(_ln_single_shares(draws, estimate) > 0) else []
+
+    def _start(self, region: SummedRegion, source: Source, width: float) -> Proposal:
+        """Near a region's reference. Loose parameters that ``source`` lacks keep their whole prior."""
+        z = self._space.loose_coordinates(source)
+        return Proposal.of(cast(Ridge, region.chart).near(np.nan_to_num(z), np.where(np.isnan(z), 1, width), width))
+
+    def _probed_from(self, region: SummedRegion, start: Proposal, estimate: Estimate) -> list[Part]:
+        workers = self._workers
+        workers.tell("trying the whole model at another maximum")
+        part = region.annealed(start, _DRAWS, workers)
+        draws = workers.evaluated(part.region.evaluate, part.proposal.points(workers.uniforms, _DRAWS), region.cost)
+        ln_shares = draws.ln_density - estimate.ln_value - part.proposal.ln_density(draws.z) - log(_DRAWS)
+        missed = ln_shares[_ln_single_shares(draws, estimate) > log(_UNCOVERED)]
+        return [part] if np.logaddexp.reduce(missed, initial=-np.inf) > log(_WORTH_ADDING) else []
+
+
+def _ln_single_shares(draws: Draws, estimate: Estimate) -> np.ndarray:
+    """ln of the share of the evidence that each of another region's draws would hold, had the integral made it."""
+    counts = np.sum([each.counts for each in estimate.rounds], axis=0)
+    claims = [
+        part.region.ln_claim(draws, part.proposal, False) + log(count)
+        for part, count in zip(estimate.parts, counts, strict=True)
+    ]
+    with np.errstate(invalid="ignore"):
+        return draws.ln_density - draws.notes["ln_jacobian"] - np.logaddexp.reduce(claims) - estimate.ln_value
