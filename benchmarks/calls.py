@@ -53,8 +53,6 @@ def _time_likelihood(name: str, waveform: str | None = None) -> list[list[Any]]:
     some = {key: column[:200] for key, column in batch.items()}
     others = as_source(model, data, {key: column[200:232] for key, column in batch.items()})
     likelihood, _ = refined(CompressedLikelihood(model, data, data.injection), others, TOLERANCE)
-    # A run puts the same stand-in in the place of a LAL model, once it has passed this check.
-    likelihood = likelihood.expanded_for(as_source(model, data, some), TOLERANCE) or likelihood
     seconds = cpu_per_call(lambda: likelihood(batch)) / BATCH
     miss = float(max(abs(likelihood(some) - FullLikelihood(model, data)(some))))
     if space:
