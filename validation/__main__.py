@@ -20,6 +20,7 @@ def main() -> int:
         open_data,
         populations,
         precessing,
+        precessing_modes,
         published,
         random_studies,
     )
@@ -35,6 +36,7 @@ def main() -> int:
         open_data,
         populations,
         precessing,
+        precessing_modes,
         published,
         impostors,
         lisa_harmonics,
