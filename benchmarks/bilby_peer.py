@@ -95,6 +95,7 @@ def _sampled(priors) -> tuple[float, float]:
     target = _likelihood(
         paper_study(), 32, True, phase_marginalization=True, distance_marginalization=True, priors=priors
     )
+    priors.convert_floats_to_delta_functions()  # the likelihood has fixed what it marginalises
     free = priors.non_fixed_keys
     fixed = {name: priors[name].peak for name in priors.fixed_keys}
 
