@@ -13,7 +13,7 @@ from lisabeta.inference import inference
 from lisabeta.lisa import lisa, pyLISAnoise
 
 import dephase as dp
-from benchmarks.measuring import EXAMPLES, cpu_per_call, rows_of
+from benchmarks.measuring import EFFECTIVE_SAMPLES, EXAMPLES, cpu_per_call, rows_of
 from validation.lisa_harmonics import NAMES
 
 #: Ranges in lisabeta's names that hold those of the study. An empty one is the whole circle or sphere.
@@ -44,7 +44,8 @@ def sampled(folder: str) -> dict[str, Any]:
     """CPU seconds of lisabeta's own tempered ensemble sampler, for GR's 11 parameters and with no evidence.
 
     It starts at the true source, in the Fisher matrix's ellipsoid, and jumps between the sky's eight modes. The first
-    quarter of each chain is dropped, and the rest is worth its length over the longest autocorrelation.
+    quarter of each chain is dropped, and the rest is worth its length over the longest autocorrelation. The cost is that
+    of 2,000 of those samples.
     """
     injected = dp.load_study(EXAMPLES / "lisa-generation.toml").data().injection
     kinds = [{"inc": "sin", "beta": "cos"}.get(name, "uniform") for name in RANGES]
@@ -64,4 +65,6 @@ def sampled(folder: str) -> dict[str, Any]:
     with h5py.File(Path(folder, "chain.h5")) as file:
         chains = [file[name][:].reshape(-1, WALKERS).T for name in RANGES]
     effective = chains[0].size / max(inference.get_autocor(chain, method="autocor_new") for chain in chains)
-    return {"seconds": usage.ru_utime + usage.ru_stime, "answer": f"{effective:,.0f} effective samples"}
+    seconds = usage.ru_utime + usage.ru_stime
+    answer = f"{effective:,.0f} effective samples in {seconds:,.0f} s"
+    return {"seconds": seconds * EFFECTIVE_SAMPLES / effective, "answer": answer}
