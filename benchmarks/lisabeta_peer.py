@@ -44,8 +44,8 @@ def sampled(folder: str) -> dict[str, Any]:
     """CPU seconds of lisabeta's own tempered ensemble sampler, for GR's 11 parameters and with no evidence.
 
     It starts at the true source, in the Fisher matrix's ellipsoid, and jumps between the sky's eight modes. The first
-    quarter of each chain is dropped, and the rest is worth its length over the longest autocorrelation. The cost is that
-    of 2,000 of those samples.
+    quarter of each chain is dropped, and the rest is worth its length over the longest autocorrelation. The cost is
+    that of 2,000 of those samples.
     """
     injected = dp.load_study(EXAMPLES / "lisa-generation.toml").data().injection
     kinds = [{"inc": "sin", "beta": "cos"}.get(name, "uniform") for name in RANGES]
