@@ -16,6 +16,7 @@ from dephase.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = ("tutorial-background", "tutorial-lisa", "tutorial-theory", "forecasts")
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 #: The files that examples expect their reader to have, and the public data that stand in for them.
 READERS_FILES = {
@@ -29,7 +30,7 @@ READERS_FILES = {
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem == "tutorial-background"))
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES))
         for page in PAGES
         if "```" in page.read_text("utf-8")
     ],

@@ -81,6 +81,7 @@ def test_a_term_that_the_data_cannot_constrain_gets_no_bound():
     assert "cannot constrain dchi_3" in result.summary().answer
 
 
+@pytest.mark.slow
 def test_each_term_alone_agrees_with_separate_runs_and_finds_what_gr_misses():
     names = ("dchi_2", "dchi_7", "dalpha_2")
     model = dp.IMRPhenomD() + dp.PostNewtonian(*names[:2]) + dp.MergerRingdown(names[2])

@@ -101,6 +101,7 @@ def test_a_run_on_recorded_strain_names_the_cause(shared, tmp_path, path, cause)
     )
 
 
+@pytest.mark.slow
 def test_a_true_deviation_is_announced(shared):
     result = ran(shared / "faults" / "hidden-deviation" / "study.toml", QUICK, vet=True)
     assert result.verdict == "deviation"
