@@ -17,7 +17,7 @@ from dephase.evidence.preconditions import checked_prior
 from dephase.results.summary import Check, Summary, Table
 from validation.harness import Row, Validation
 from validation.invariants import LVK_RANGES
-from validation.open_data import event_strain, open_events
+from validation.open_data import noise_before_an_event
 
 CAUSES = ("glitch", "waveform", "tides", "eccentricity", "lensing", "acceleration", "calibration")
 #: Draws in which a source must fake a deviation, and the ln B that an impostor and a true deviation must reach.
@@ -37,10 +37,7 @@ def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
     """The tested model, the data with their injection hidden, and the prior."""
     masses, snrs, lowest, terms = _SET_UPS.get(kind, _USUAL)
     name, chirp_mass = str(rng.choice(terms)), rng.uniform(*masses)
-    event = rng.choice([row for row in open_events() if row["detectors"][:2] == ["H1", "L1"]])
-    strain, end = dict(list(event_strain(event).items())[:2]), event["trigger_time"] - rng.uniform(3, 5)
-    duration = 8 if chirp_mass < 13 else 4
-    noise = dp.observe(strain, end - 1, start_time=end - duration, duration=duration, minimum_frequency=lowest)
+    noise = noise_before_an_event(rng, 8 if chirp_mass < 13 else 4, lowest)
     model = dp.IMRPhenomD() + (dp.PostNewtonian if name in LVK_RANGES else dp.MergerRingdown)(name)
     width, maker = LVK_RANGES.get(name, 5), dp.IMRPhenomD()
     source = {"chirp_mass": chirp_mass, "mass_ratio": rng.uniform(0.6, 1), "snr": rng.uniform(*snrs)}
@@ -70,7 +67,7 @@ def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
         )
         data = with_glitches(data, {str(rng.choice(["H1", "L1"])): [glitch]})
     elif kind == "calibration":
-        data = miscalibrated(data, {name: tuple(0.12 * rng.standard_normal((2, 6))) for name in strain})
+        data = miscalibrated(data, {name: tuple(0.12 * rng.standard_normal((2, 6))) for name in ("H1", "L1")})
     reach, spin = min(0.02 * chirp_mass, 0.6), 0.05 if kind == "tides" else 0.99
     prior = {
         "chirp_mass": f"Uniform({chirp_mass / (1 + reach):.4f}, {chirp_mass * (1 + reach):.4f})",

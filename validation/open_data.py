@@ -30,6 +30,15 @@ def event_strain(event: Row) -> Row:
     return {name: SHARED / "data" / "events" / event["event"] / f"{name}.hdf5" for name in event["detectors"]}
 
 
+def noise_before_an_event(rng: np.random.Generator, duration: float, minimum_frequency: float):
+    """Strain of H1 and L1 that ends 3 to 5 s before a random event, with a trigger 1 s before that end."""
+    event = rng.choice([row for row in open_events() if row["detectors"][:2] == ["H1", "L1"]])
+    strain, end = dict(list(event_strain(event).items())[:2]), event["trigger_time"] - rng.uniform(3, 5)
+    return dp.observe(
+        strain, end - 1, start_time=end - duration, duration=duration, minimum_frequency=minimum_frequency
+    )
+
+
 def on_five_seeds(event: Row) -> Row:
     light = event["event"] in LIGHT_EVENTS
     data = dp.observe(

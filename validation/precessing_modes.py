@@ -8,7 +8,7 @@ import dephase as dp
 from dephase.likelihood.full import FullLikelihood
 from dephase.results.summary import Check, Summary, Table
 from validation.harness import Row, Validation
-from validation.open_data import event_strain, open_events
+from validation.open_data import noise_before_an_event
 
 #: The truth is a draw from the posterior, so its ln L can exceed that of the best of the samples by only a few nats.
 _ABOVE = 3.0
@@ -16,9 +16,7 @@ _ABOVE = 3.0
 
 def hidden_run(case: Row) -> Row:
     rng, model = np.random.default_rng([1414, case["number"]]), dp.LALModel("IMRPhenomXPHM")
-    event = rng.choice([row for row in open_events() if row["detectors"][:2] == ["H1", "L1"]])
-    end, chirp_mass = event["trigger_time"] - rng.uniform(3, 5), rng.uniform(15, 35)
-    noise = dp.observe(dict(list(event_strain(event).items())[:2]), end - 1, start_time=end - 4, minimum_frequency=20)
+    noise, chirp_mass = noise_before_an_event(rng, 4, 20), rng.uniform(15, 35)
     ranges = {"mass_ratio": (0.2, 0.5), "a_1": (0.5, 0.9), "tilt_1": (0.8, 2.3), "theta_jn": (1, 2.1), "snr": (18, 35)}
     source = {name: rng.uniform(*ends) for name, ends in ranges.items()} | {"chirp_mass": chirp_mass}
     data = dp.inject(model, source, noise, seed=case["number"])

@@ -77,7 +77,7 @@ class Space:
                     continue
                 if size in free:
                     # Given its aligned part, an isotropic spin of uniform magnitude has a log-uniform magnitude.
-                    least, most = np.maximum(np.abs(chi), max(free[size].minimum, 1e-12)), free[size].maximum
+                    least, most = _magnitudes(free[size], chi)
                     source[size] = least * (most / least) ** units.pop(size)
                     ln_density += free[size].ln_density(source[size]) + np.log(source[size] * np.log(most / least))
                 source[tilt] = np.arccos(np.clip(chi / source[size], -1 + 1e-15, 1 - 1e-15))
@@ -92,8 +92,8 @@ class Space:
             if np.isnan(value):
                 units.append(value)
             elif name in ("a_1", "a_2") and chi in self.spins:
-                least = max(abs(float(source[chi])), free[name].minimum, 1e-12)
-                units.append(np.log(np.maximum(value, least) / least) / (np.log(free[name].maximum / least) + 1e-12))
+                least, most = _magnitudes(free[name], source[chi])
+                units.append(np.log(np.maximum(value, least) / least) / (np.log(most / least) + 1e-12))
             else:
                 units.append(free[name].cdf(value))
         return normal_quantile(np.clip(units, 0.01, 0.99))
@@ -118,6 +118,11 @@ class Space:
         free = self.prior.distributions
         factors = sum(free[name].ln_density(source[name]) for name in self.core if name in free)
         return self.prior.ln_constrained_density(source) + self.prior.ln_frame_weight(source) + factors
+
+
+def _magnitudes(prior: Distribution, chi: Array) -> tuple[Array, float]:
+    """The least and greatest magnitude that a spin with this aligned part may have."""
+    return np.maximum(np.abs(chi), max(prior.minimum, 1e-12)), prior.maximum
 
 
 def from_quantile(distribution: Distribution, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from dephase.data.signal import take
 from dephase.evidence.climbing import Candidates
 from dephase.evidence.draws import Part, Workers
 from dephase.evidence.exploration import Exploration
-from dephase.evidence.integration import FAINT, Estimate, ln_weights_of
+from dephase.evidence.integration import FAINT, UNCOVERED, Estimate, ln_weights_of
 from dephase.evidence.probes import Probes
 from dephase.evidence.sampled_region import SampledRegion
 from dephase.evidence.search import Findings, Search, as_found
@@ -23,8 +23,6 @@ from dephase.samplers.importance import EmptyTarget, Proposal
 from dephase.samplers.weights import effective_size, normalised, resampled, tempered
 from dephase.waveforms.harmonics import Source
 
-#: A point is missed if a single draw there would hold this share of the evidence.
-_UNCOVERED = 0.02
 #: Missed maxima are taken in until those left hold less than this share of the evidence together.
 NEGLIGIBLE_SHARE = 0.005
 _OUTLYING = 0.15  # of a round's weight, in one draw
@@ -216,7 +214,7 @@ class PeakExplorer:
                 )
                 draws = self._workers.evaluated(region.evaluate, z, region.cost)
                 ln_shares = draws.ln_density + ln_weights_of(draws, index, estimate.parts, counts) - estimate.ln_value
-                missed[rows], unseen[rows] = ln_shares > log(_UNCOVERED), False
+                missed[rows], unseen[rows] = ln_shares > log(UNCOVERED), False
                 ln_loose = -np.sum(draws.notes["loose"] ** 2 + log(2 * np.pi), axis=1) / 2
                 ln_prior = (
                     draws.notes["ln_jacobian"]
@@ -274,12 +272,12 @@ class RidgeExplorer:
         first, workers = estimate.parts[0], self._workers
         other = self._exploration.proposal(cast(SampledRegion, first.region))
         draws = workers.evaluated(first.region.evaluate, other.points(workers.uniforms, 4096), first.region.cost)
-        counts = np.sum([each.counts for each in estimate.rounds], axis=0)
+        counts = estimate.counts
         ln_shares = draws.ln_density + ln_weights_of(draws, 0, estimate.parts, counts) - estimate.ln_value
         own = (
             ln_shares + np.log(counts[0] / len(draws)) + first.proposal.ln_density(draws.z) - other.ln_density(draws.z)
         )
-        self.missing = float(np.exp(np.minimum(own[ln_shares > log(_UNCOVERED)], 0)).sum())
+        self.missing = float(np.exp(np.minimum(own[ln_shares > log(UNCOVERED)], 0)).sum())
         if self.missing < NEGLIGIBLE_SHARE:
             return None
         history = (*first.history[-1:], (draws.z, own))

@@ -23,6 +23,8 @@ TOLERANCE = 0.05
 #: Below this ln Z, the bulk of the prior holds a thousandth of the evidence or more: templates that are unlike any
 #: signal add about 1 to Z.
 FAINT = 7.0
+#: A point is missed if a single draw there would hold this share of the evidence.
+UNCOVERED = 0.02
 #: CPU seconds, roughly, after which an integral ends with the samples that it has; for 2,000 of the cheapest kind.
 _BUDGET, _FAINT_BUDGET = 60.0, 4.0
 #: The same seconds, after which an integral that is still below what its caller cares about is given up.
@@ -67,9 +69,14 @@ class Estimate:
     comparisons: Sequence[Comparison] = ()  # of each part with the full grid, once they have been made
 
     @cached_property
+    def counts(self) -> np.ndarray:
+        """Of each part's draws, in all rounds."""
+        return np.sum([each.counts for each in self.rounds], axis=0)
+
+    @cached_property
     def count(self) -> int:
         """Of all draws."""
-        return int(sum(each.counts.sum() for each in self.rounds))
+        return int(self.counts.sum())
 
     @cached_property
     def ln_weights(self) -> list[np.ndarray]:
@@ -109,8 +116,8 @@ class Estimate:
     @property
     def ln_error(self) -> float:
         """The standard error of ln Z, from the scatter of each part's weights and from the correction of its ln L."""
-        shares, counts = normalised(self.ln_parts), sum(each.counts for each in self.rounds)
-        variance = max(1 / effective_size(np.concatenate(self.ln_weights)) - np.sum(shares**2 / counts), 0)
+        shares = normalised(self.ln_parts)
+        variance = max(1 / effective_size(np.concatenate(self.ln_weights)) - np.sum(shares**2 / self.counts), 0)
         return float(
             np.sqrt(variance + sum((s * c.offset_error) ** 2 for s, c in zip(shares, self.comparisons, strict=False)))
         )

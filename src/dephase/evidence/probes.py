@@ -16,7 +16,7 @@ from dephase.coordinates.ridge import Ridge
 from dephase.coordinates.space import Space
 from dephase.evidence.climbing import Candidates
 from dephase.evidence.draws import Draws, Part, Workers
-from dephase.evidence.integration import FAINT, Estimate
+from dephase.evidence.integration import FAINT, UNCOVERED, Estimate
 from dephase.evidence.search import Search, as_found
 from dephase.evidence.summed_region import SummedRegion
 from dephase.samplers.importance import EmptyTarget, Proposal
@@ -27,9 +27,8 @@ _CHANCE = 6.0
 _MOST_PROBES, _DRAWS, _TRIAL_DRAWS = 5, 640, 192
 #: The share of each prior's width that a probe starts with: along the ridge of a maximum, and about a known source.
 _ALONG, _ABOUT_KNOWN = 0.6, 0.25
-#: A probe's draw is missed if the integral's proposals would give it this share of the evidence, and the probe joins
-#: the integral if such draws hold the second share.
-_UNCOVERED, _WORTH_ADDING = 0.02, 0.02
+#: A probe joins the integral if its draws that the integral would miss hold this share of the evidence.
+_WORTH_ADDING = 0.02
 
 
 class Probes:
@@ -87,16 +86,15 @@ class Probes:
         part = region.annealed(start, _DRAWS, workers)
         draws = workers.evaluated(part.region.evaluate, part.proposal.points(workers.uniforms, _DRAWS), region.cost)
         ln_shares = draws.ln_density - estimate.ln_value - part.proposal.ln_density(draws.z) - log(_DRAWS)
-        missed = ln_shares[_ln_single_shares(draws, estimate) > log(_UNCOVERED)]
+        missed = ln_shares[_ln_single_shares(draws, estimate) > log(UNCOVERED)]
         return [part] if np.logaddexp.reduce(missed, initial=-np.inf) > log(_WORTH_ADDING) else []
 
 
 def _ln_single_shares(draws: Draws, estimate: Estimate) -> np.ndarray:
     """ln of the share of the evidence that each of another region's draws would hold, had the integral made it."""
-    counts = np.sum([each.counts for each in estimate.rounds], axis=0)
     claims = [
         part.region.ln_claim(draws, part.proposal, False) + log(count)
-        for part, count in zip(estimate.parts, counts, strict=True)
+        for part, count in zip(estimate.parts, estimate.counts, strict=True)
     ]
     with np.errstate(invalid="ignore"):
         return draws.ln_density - draws.notes["ln_jacobian"] - np.logaddexp.reduce(claims) - estimate.ln_value
