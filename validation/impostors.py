@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from math import pi
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from scipy.stats import kstest
 
 import dephase as dp
-from dephase.analysis.vetting.fits import Fit
-from dephase.analysis.vetting.residuals import residual_test
+from dephase.analysis.vetting.fits import Fit, whitened_strain
+from dephase.analysis.vetting.residuals import loudest_wavelet, residual_test
 from dephase.data.artefacts import Wavelet, miscalibrated, with_glitches
 from dephase.evidence.inference import infer
 from dephase.evidence.preconditions import checked_prior
@@ -22,12 +23,14 @@ from validation.open_data import noise_before_an_event
 CAUSES = ("glitch", "waveform", "tides", "eccentricity", "lensing", "acceleration", "calibration")
 #: Draws in which a source must fake a deviation, and the ln B that an impostor and a true deviation must reach.
 _DRAWS, _FAKED, _TRUE = 12, 3.0, 10.0
+#: The SNR of a wavelet that Gaussian noise does not reach in a segment.
+_GLITCH = 7.0
 #: Kind -> ranges of the chirp mass and of the SNR, the lowest frequency, and the terms that may be tested.
 _SET_UPS = {
-    "tides": ((1.15, 1.3), (50, 90), 80, ("dchi_6", "dchi_7")),
+    "tides": ((1.15, 1.3), (110, 170), 80, ("dchi_6", "dchi_7")),
     "acceleration": ((3.0, 4.0), (70, 120), 44, ("dchi_minus2",)),
-    "eccentricity": ((8, 12), (20, 40), 22, ("dchi_minus2", "dchi_0", "dchi_2")),
-    "calibration": ((15, 35), (50, 80), 20, ("dchi_3", "dbeta_2", "dalpha_2")),
+    "eccentricity": ((8, 12), (30, 50), 22, ("dchi_minus2", "dchi_2")),
+    "calibration": ((25, 45), (110, 170), 20, ("dchi_7", "dbeta_2", "dalpha_2")),
     "deviation": ((10, 30), (20, 35), 22, (*LVK_RANGES, "dbeta_2", "dalpha_2")),
 }
 _USUAL = ((15, 35), (20, 35), 20, ("dchi_3", "dchi_7", "dbeta_2", "dalpha_2"))
@@ -38,6 +41,9 @@ def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
     masses, snrs, lowest, terms = _SET_UPS.get(kind, _USUAL)
     name, chirp_mass = str(rng.choice(terms)), rng.uniform(*masses)
     noise = noise_before_an_event(rng, 8 if chirp_mass < 13 else 4, lowest)
+    # Beside a real glitch, an impostor would have two right causes. A true deviation takes the noise as it comes.
+    while kind != "deviation" and _has_glitch(noise):
+        noise = noise_before_an_event(rng, 8 if chirp_mass < 13 else 4, lowest)
     model = dp.IMRPhenomD() + (dp.PostNewtonian if name in LVK_RANGES else dp.MergerRingdown)(name)
     width, maker = LVK_RANGES.get(name, 5), dp.IMRPhenomD()
     source = {"chirp_mass": chirp_mass, "mass_ratio": rng.uniform(0.6, 1), "snr": rng.uniform(*snrs)}
@@ -52,9 +58,9 @@ def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
         }
     elif kind == "tides":
         maker = dp.LALModel("IMRPhenomXAS_NRTidalv2")
-        source |= dict.fromkeys(("lambda_1", "lambda_2"), rng.uniform(1500, 4000))
+        source |= dict.fromkeys(("lambda_1", "lambda_2"), rng.uniform(3000, 4800))
     elif kind == "eccentricity":
-        maker, source["eccentricity"] = maker + dp.Eccentricity(), rng.uniform(0.15, 0.35)
+        maker, source["eccentricity"] = maker + dp.Eccentricity(), rng.uniform(0.25, 0.38)
     elif kind == "lensing":
         maker += dp.PointLens()
         source |= {"lens_mass": np.exp(rng.uniform(np.log(30), np.log(300))), "lens_offset": rng.uniform(0.3, 1.2)}
@@ -67,16 +73,22 @@ def drawn(kind: str, rng: np.random.Generator) -> tuple[Any, Any, Row]:
         )
         data = with_glitches(data, {str(rng.choice(["H1", "L1"])): [glitch]})
     elif kind == "calibration":
-        data = miscalibrated(data, {name: tuple(0.12 * rng.standard_normal((2, 6))) for name in ("H1", "L1")})
+        # Errors that differ between the detectors hardly ever look like a deviation.
+        data = miscalibrated(data, dict.fromkeys(("H1", "L1"), tuple(0.18 * rng.standard_normal((2, 6)))))
     reach, spin = min(0.02 * chirp_mass, 0.6), 0.05 if kind == "tides" else 0.99
     prior = {
         "chirp_mass": f"Uniform({chirp_mass / (1 + reach):.4f}, {chirp_mass * (1 + reach):.4f})",
-        "mass_ratio": "Uniform(0.125, 1)",
+        "mass_ratio": f"Uniform({0.5 if kind == 'tides' else 0.125}, 1)",
         **dict.fromkeys(("chi_1", "chi_2"), f"Uniform({-spin}, {spin})"),
         "luminosity_distance": f"PowerLaw(2, 0.01, {6 * data.injection['luminosity_distance']:.4g})",
         name: f"Uniform({-width}, {width})",
     }
     return model, replace(data, injection=None, injected_model=None), prior
+
+
+def _has_glitch(noise: Any) -> bool:
+    pairs = zip(noise.observations, whitened_strain(noise), strict=True)
+    return any(loudest_wavelet(noise, each, strain[0], each.segment).snr > _GLITCH for each, strain in pairs)
 
 
 def vetted(case: Row) -> Row:
@@ -91,8 +103,8 @@ def vetted(case: Row) -> Row:
             continue
         if result.ln_bayes_factor > (_TRUE if kind == "deviation" else _FAKED):
             result = dp.vet(model, data, result)
-            causes = [each.cause for each in result.vetting.explanations]
-            numbers = {each.description: each.ln_bayes_factor or each.failure for each in result.vetting.alternatives}
+            causes, alternatives = [each.cause for each in result.vetting.explanations], result.vetting.alternatives
+            numbers = {each.description: each.ln_bayes_factor or each.failure for each in alternatives}
             found = {"term": result.deviations[0], "ln_bayes_factor": result.ln_bayes_factor, "alternatives": numbers}
             return found | {"verdict": result.verdict, "causes": causes, "doubt": result.vetting.doubt}
     return {"verdict": None}
@@ -156,16 +168,22 @@ def judge_residuals(found: list[Row]) -> Summary:
     return Summary(f"The residual test gives p ≤ 0.05 for {np.mean(values <= 0.05):.1%} of GR signals.", [check])
 
 
+def _cases(rounds: range) -> list[Row]:
+    """Each round has one impostor of every kind, and three true deviations."""
+    kinds = [*((0, kind) for kind in CAUSES), *enumerate(["deviation"] * 3)]
+    return [{"kind": kind, "number": 3 * n + i} for n in rounds for i, kind in kinds]
+
+
 VALIDATIONS = {
     "impostors": Validation(
         "vetting of 49 impostors and 21 true deviations in real noise",
-        lambda: [
-            {"kind": kind, "number": 3 * n + i}
-            for n in range(7)
-            for i, kind in [*((0, k) for k in CAUSES), *enumerate(["deviation"] * 3)]
-        ],
+        partial(_cases, range(1, 8)),
         vetted,
         judge_vetting,
+    ),
+    # Cases that have guided a change to vetting are no fair test of it, so development has its own.
+    "impostors-practice": Validation(
+        "the same on 10 other cases, for development", partial(_cases, range(1)), vetted, judge_vetting
     ),
     "residuals": Validation(
         "the residual test on 200 GR signals in Gaussian noise",

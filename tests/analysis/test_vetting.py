@@ -1,5 +1,6 @@
 """Apparent deviations, and their causes."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import dephase as dp
 from dephase.analysis.vetting import nuisances
 from dephase.analysis.vetting.fits import Fit
 from dephase.analysis.vetting.residuals import loudest_wavelet, scan
+from dephase.analysis.vetting.vet import Vetter
 from dephase.cli import main
 from dephase.data.artefacts import Wavelet, with_glitches
 from dephase.data.injection import gaussian_noise
@@ -52,6 +54,32 @@ def test_the_evidence_of_a_glitch_apart_from_the_signal_has_a_closed_form():
     expected = np.log(np.mean(np.exp(snr**2 / 2 * widths**2 / (1 + widths**2)) / (1 + widths**2)) / 4000)
     assert found.ln_bayes_factor == pytest.approx(expected, abs=0.3)
     assert (found.nuisance.detector, len(found.nuisance.wavelets)) == ("L1", 1)
+
+
+def test_a_true_deviation_survives_a_glitch_beside_it(monkeypatch):
+    module = sys.modules[Vetter.__module__]
+    monkeypatch.setattr(module, "further_physics", lambda gr: ())
+    monkeypatch.setattr(module, "_BACKGROUND", 0)
+    model = dp.IMRPhenomD() + dp.MergerRingdown("dbeta_2")
+    prior = {
+        "chirp_mass": "Uniform(15, 35)",
+        "mass_ratio": "Uniform(0.3, 1)",
+        "luminosity_distance": "PowerLaw(2, 50, 3000)",
+        "dbeta_2": "Uniform(-5, 5)",
+    }
+    clean = simulated(model, dbeta_2=3, snr=35)
+    data = with_glitches(clean, {"L1": [Wavelet(-0.3, 150, 6, 25)]})
+    expected, result = (dp.run(model, each, prior, effective_samples=200) for each in (clean, data))
+    vetted = dp.vet(model, data, result)
+    assert expected.ln_bayes_factor > 20
+    assert vetted.verdict == "deviation"
+    # GR's wavelets take up some of the deviation, which costs it a part of its ln B but never adds to it.
+    assert expected.ln_bayes_factor / 2 < vetted.vetting.ln_bayes_factor < expected.ln_bayes_factor + 1
+    assert all(abs(each.amplitude - 1) < each.error for each in vetted.vetting.subsets)
+    # An alternative that is not computed to its end shows a bound, and no rough number.
+    calibration = vetted.vetting.alternatives[1]
+    assert calibration.ln_bayes_factor is None
+    assert vetted.vetting.tables()[0].rows[1][1] == f"below {vetted.vetting.ln_bayes_factor - 13:.1f}"
 
 
 def test_a_blip_is_explained_and_its_remedy_runs(shared, tmp_path, monkeypatch, capsys):

@@ -54,8 +54,11 @@ class Explorer(Protocol):
     def further_parts(self, estimate: Estimate) -> list[Part]:
         """Parts for whatever an estimate misses of what has been found."""
 
-    def look_again(self, estimate: Estimate) -> list[Part] | None:
-        """Start afresh from the whole prior. If that finds what an estimate misses, all the parts to go on with."""
+    def look_again(self, estimate: Estimate, ln_floor: float) -> list[Part] | None:
+        """Start afresh from the whole prior. If that finds what an estimate misses, all the parts to go on with.
+
+        What could not lift ln Z to ``ln_floor`` may be left out.
+        """
 
 
 class PeakExplorer:
@@ -133,7 +136,7 @@ class PeakExplorer:
         self._waiting = waiting[~taken]
         return parts
 
-    def look_again(self, estimate: Estimate) -> list[Part] | None:
+    def look_again(self, estimate: Estimate, ln_floor: float) -> list[Part] | None:
         self._workers.tell("searching the prior again, for what may have been missed")
         while True:
             self.findings = self._search.found()
@@ -141,7 +144,7 @@ class PeakExplorer:
             if self._search.is_settled:
                 break
         more = self.further_parts(estimate)
-        more = more or self._probes.further_parts(self._waiting, estimate)
+        more = more or self._probes.further_parts(self._waiting, estimate, ln_floor)
         return [*estimate.parts, *more] if more else None
 
     def _climb_from_outlier(self, estimate: Estimate) -> None:
@@ -267,7 +270,7 @@ class RidgeExplorer:
         bulk = cast(SampledRegion, estimate.parts[0].region).bulk()
         return [Part(bulk, Proposal.of(*bulk.broad))]
 
-    def look_again(self, estimate: Estimate) -> list[Part] | None:
+    def look_again(self, estimate: Estimate, ln_floor: float) -> list[Part] | None:
         self._workers.tell("annealing from the prior again, for what may have been missed")
         first, workers = estimate.parts[0], self._workers
         other = self._exploration.proposal(cast(SampledRegion, first.region))

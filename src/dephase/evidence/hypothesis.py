@@ -23,7 +23,8 @@ from dephase.waveforms.harmonics import Source
 
 #: Above this SNR the series of overlaps run out of single precision, and the sky is sampled, not summed over.
 _LOUDEST_SUMMED = 200.0
-_MOST_LOOKS = 4
+#: An evidence is refused if it still gains this share after this many fresh looks at the prior.
+_UNSETTLED, _MOST_LOOKS = 0.1, 4
 #: Below this product of its length in seconds and its SNR, a signal cannot feel the turning of the Earth.
 _SHORT = 500.0
 #: A known source serves as a reference unless its overlap falls short of its SNR² by this many times its SNR.
@@ -69,16 +70,20 @@ def solved(
     estimate = integrated(
         Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best, ln_floor
     )
+    unchecked = estimate
     for looks in range(1, _MOST_LOOKS + 1 if checks else 0):
-        if (parts := explorer.look_again(estimate)) is None:
+        if (parts := explorer.look_again(estimate, ln_floor)) is None:
             break
-        if looks == _MOST_LOOKS and explorer.missing > 0.1:
-            raise ComputationError(
-                f"each of {_MOST_LOOKS} fresh looks at the prior found maxima that the others had missed: narrow it"
-            )
+        promised = explorer.missing
         estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best, ln_floor)
         if estimate.ln_value < ln_floor:
             break
+        # A maximum on a plateau promises far more than it holds, so the evidence must really have grown too.
+        growth = estimate.ln_value - unchecked.ln_value - np.hypot(estimate.ln_error, unchecked.ln_error)
+        if looks == _MOST_LOOKS and min(promised, growth) > _UNSETTLED:
+            raise ComputationError(
+                f"each of {_MOST_LOOKS} fresh looks at the prior found maxima that the others had missed: narrow it"
+            )
     blind = first is not None and first.ln_blind_evidence > estimate.ln_value - _BLIND_MARGIN
     if first is not None and blind and not told:
         raise ComputationError(

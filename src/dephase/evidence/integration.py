@@ -99,6 +99,11 @@ class Estimate:
         return float(np.logaddexp.reduce(self.ln_parts))
 
     @cached_property
+    def ln_best(self) -> float:
+        """The highest ln L among the draws, or that of noise."""
+        return float(max(draws.ln_likelihood.max(initial=0) for each in self.rounds for draws in each.draws))
+
+    @cached_property
     def effective_samples(self) -> float:
         """Kish's effective size of the posterior's weights."""
         return effective_size(self.ln_posterior_weights) if np.isfinite(self.ln_value) else 0.0
@@ -166,7 +171,8 @@ def integrated(
         workers.tell(f"{found:,.0f} of {goal:,.0f} effective samples, {len(parts)} region{'s' * (len(parts) > 1)}")
         faint = estimate.ln_value < FAINT
         budget = (_FAINT_BUDGET if faint else _BUDGET) * max(goal / 2000, 1) * max(cheapest / 40, 1) ** 0.75
-        given_up = spent > _TRIAL_BUDGET and estimate.ln_value < ln_floor
+        # The best ln L exceeds ln Z by the Occam factor, which is margin enough against a better point close by.
+        given_up = (estimate.ln_value if spent > _TRIAL_BUDGET else estimate.ln_best) < ln_floor
         exhausted = given_up or (spent > budget and (found >= _FEWEST_SAMPLES or spent > 3 * budget))
         previous, efficiency = efficiency, Estimate(parts, rounds[-1:]).effective_samples / counts.sum()
         added = [] if exhausted else extend(estimate)

@@ -40,25 +40,27 @@ class Probes:
         self._space, self._search, self._first, self._workers = space, search, first, workers
         self._known, self._probed = list(known), first[:0]
 
-    def further_parts(self, waiting: Candidates, estimate: Estimate) -> list[Part]:
-        """Parts for the modes that an estimate misses near the known sources and the search's maxima."""
+    def further_parts(self, waiting: Candidates, estimate: Estimate, ln_floor: float) -> list[Part]:
+        """Parts for the modes that an estimate misses near the known sources and the search's maxima.
+
+        A maximum is passed over if not even its ln L could reach ``ln_floor``.
+        """
         if self._space.model.factorises or estimate.ln_value < FAINT:
             return []
         parts: list[Part] = []
         while self._known:
             with suppress(EmptyTarget):
                 parts += self._at_source(self._known.pop(), estimate)
-        for candidate in self._promising(self._first + waiting, estimate):
+        for candidate in self._promising(self._first + waiting, estimate, ln_floor):
             region = SummedRegion.about(self._space, self._search.reference(candidate), self._workers.rng)
             with suppress(EmptyTarget):
                 parts += self._probed_from(region, self._start(region, {}, _ALONG), estimate)
         return parts
 
-    def _promising(self, found: Candidates, estimate: Estimate) -> list[Candidates]:
+    def _promising(self, found: Candidates, estimate: Estimate, ln_floor: float) -> list[Candidates]:
         """The maxima that are worth a probe and have had none, best first."""
-        best = max(estimate.draws(index).ln_likelihood.max(initial=0) for index in range(len(estimate.parts)))
         # Another maximum may gain twice what the best has gained beyond chance. With no gain, the ranking stands.
-        allowance = 2 * (best - found.statistic.max() / 2 - _CHANCE)
+        allowance = 2 * (estimate.ln_best - found.statistic.max() / 2 - _CHANCE) - max(ln_floor - estimate.ln_best, 0)
         found, done = found[np.argsort(-found.ln_mass)], len(self._probed)
         found = self._probed + found[found.ln_mass > found.ln_mass[0] - allowance]
         if len(found) == done:

@@ -48,13 +48,15 @@ class Alternative:
 
     cause: str  # a key of ``_CAUSES``
     description: str
-    ln_bayes_factor: float | None  # over plain GR; None if it could not be computed, or has no evidence
+    ln_bayes_factor: float | None  # over plain GR; None if it failed, is only bounded, or has no evidence
     explains: bool = False
     #: Keys of a study, with the values that take this cause into the analysis. None removes a key.
     remedy: Mapping[str, Any] = field(default_factory=dict)
     failure: str | None = None
     #: For one without an evidence: the nats by which the deviation's ln B falls once it is taken out.
     drop: float = 0.0
+    #: For one that fits too poorly to be worth computing: the ln B that it does not reach.
+    below: float | None = None
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,11 @@ class Vetting:
 
     def tables(self) -> list[Table]:
         rows = [
-            [each.description, each.ln_bayes_factor, each.failure or ("yes" if each.explains else "no")]
+            [
+                each.description,
+                each.ln_bayes_factor if each.below is None else f"below {each.below:.1f}",
+                each.failure or ("yes" if each.explains else "no"),
+            ]
             for each in self.alternatives
         ]
         caption = f"GR with more physics, against the deviation's ln B of {self.ln_bayes_factor:.1f}"

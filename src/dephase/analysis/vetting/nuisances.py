@@ -1,11 +1,11 @@
-"""GR with a glitch, or with an error of calibration. Both are linear in their amplitudes, which are integrated out.
+"""A hypothesis with a glitch, or with an error of calibration. Their linear amplitudes are integrated out.
 
 For a signal θ with the residual r = d - h(θ), and a nuisance Aa with a Gaussian prior of width σ on each amplitude,
 
     ln B(θ) = ½ bᵀ(G + 1/σ²)⁻¹b - ½ ln det(1 + σ²G),    b = (A|r),    G = (A|A).
 
-The best nuisance g is taken from the data and GR is computed again. Its samples then carry the evidence over: Z is
-that of GR on d - g, times their mean of B(θ) exp(-½ (r|r) + ½ (r - g|r - g)).
+The best nuisance g is taken from the data and the hypothesis is computed again. Its samples then carry the evidence
+over: Z is that on d - g, times their mean of B(θ) exp(-½ (r|r) + ½ (r - g|r - g)).
 """
 
 from collections.abc import Callable
@@ -36,7 +36,7 @@ _MOST_FITS = 3
 #: Another fit is made if the last one gained this many nats.
 _WORTH_REFITTING = 2.0
 
-#: Some data -> GR computed on them.
+#: Some data -> the hypothesis computed on them.
 Refit = Callable[[Data], Fit]
 
 
@@ -51,26 +51,33 @@ class Nuisance:
     best: np.ndarray  # (values,): g
     detector: str | None = None
     wavelets: tuple[Wavelet, ...] = ()
+    #: Whether wavelets pay for their place in another detector too, as they do for a signal that the model misfits.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Removed:
-    """A nuisance, ln B of GR with it over GR without it, and GR on the data from which it has been taken."""
+    """A nuisance, ln B of a hypothesis with it over that without, and the hypothesis once it has been taken out."""
 
     nuisance: Nuisance
     ln_bayes_factor: float
     cleaned: Fit
 
 
-def removed(find: Callable[[Data, Fit], Nuisance | None], gr: Fit, refit: Refit) -> Removed | None:
-    """Fit a nuisance and the signal in turn, for as long as that raises the evidence. None if ``find`` sees none."""
-    data, fit, best = gr.data, gr, None
+def removed(
+    find: Callable[[Data, Fit], Nuisance | None], plain: Fit, refit: Refit, start: Fit | None = None
+) -> Removed | None:
+    """Fit a nuisance and the signal in turn, for as long as that raises the evidence. None if ``find`` sees none.
+
+    ``plain`` is the hypothesis without a nuisance. The first is sought beside its signal, or beside that of ``start``.
+    """
+    data, fit, best = plain.data, start or plain, None
     for _ in range(_MOST_FITS):
         if (nuisance := find(data, fit)) is None:
             break
         pieces = zip(data.observations, _split(data, nuisance.best), strict=True)
         fit = refit(data.with_strain([each.strain - coloured(each, piece) for each, piece in pieces]))
-        found = Removed(nuisance, _ln_probability(data, fit, nuisance) - gr.ln_probability, fit)
+        found = Removed(nuisance, _ln_probability(data, fit, nuisance) - plain.ln_probability, fit)
         gain = found.ln_bayes_factor - (best.ln_bayes_factor if best else 0.0)
         best = found if best is None or gain > 0 else best
         if gain < _WORTH_REFITTING:
@@ -88,7 +95,8 @@ def glitch(data: Data, fit: Fit) -> Nuisance | None:
         for index, each in enumerate(data.observations)
         if len(each.strain) == 1
     ]
-    return max(found, key=lambda each: each[0])[1] if found else None
+    best = max(found, key=lambda each: each[0])[1] if found else None
+    return best and replace(best, is_shared=sum(ln_gain > 0 for ln_gain, _ in found) > 1)
 
 
 def calibration_error(data: Data, fit: Fit) -> Nuisance:

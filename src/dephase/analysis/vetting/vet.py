@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Vetter:
     def __init__(self, model: Model, data: Data, result: Result, sampling: Sampling) -> None:
         self._gr = Fit(model, data, restricted(model, result.prior, ()), result.gr)
         self._sampling, self._say = sampling, sampling.progress or (lambda line: None)
-        self._physics: dict[tuple[int, str], tuple[Alternative, float]] = {}
+        self._physics: dict[tuple[int, str], Alternative] = {}
 
     def vetted(self, result: Result, always: bool = False) -> Result:
         """The result with the residual test, and with every other check if it is suspect or if ``always``."""
@@ -87,17 +88,16 @@ class Vetter:
         if glitch := self._glitch:
             alternatives.append(found := _glitch_alternative(glitch))
             if _explains(glitch.ln_bayes_factor, ln_b):
-                # The deviation may be there beside the glitch, so it is tested again without it.
-                self._say("Vetting: the test without the glitch")
-                again = self._fit(gr.model, glitch.cleaned.data, result.prior, names)
-                left = again.ln_probability - glitch.cleaned.ln_probability + shift
-                description = f"{found.description}, without which ln B is {left:.1f}"
+                # The deviation may be there beside the glitch.
+                *cleaned, left = self._beside_glitch(test, names, glitch)
+                left += shift
+                description = f"{found.description}, beside which ln B is {left:.1f}"
                 alternatives[0] = replace(found, description=description, explains=suspect and _vanishes(left, ln_b))
                 if not alternatives[0].explains:
-                    gr, test, ln_b = glitch.cleaned, again, left
+                    (gr, test), ln_b = cleaned, left
         for physics in _alternatives(gr):
-            causes = [each.ln_bayes_factor or 0 for each in alternatives if each.explains]
-            if causes and (physics.is_slow or max(causes) > ln_b + _CLEAR):
+            causes = [each for each in alternatives if each.explains]
+            if any(physics.is_slow or self._is_clear(each, ln_b) for each in causes):
                 break
             found = self._once(gr, physics, ln_b - ANNOUNCED - _HOPELESS)
             alternatives.append(replace(found, explains=suspect and _explains(found.ln_bayes_factor or 0, ln_b)))
@@ -123,6 +123,28 @@ class Vetter:
             doubt=_doubt(vetting) if suspect and not louder else None,
         )
 
+    def _is_clear(self, cause: Alternative, ln_b: float) -> bool:
+        """Whether to look no further. A glitch that shows in two detectors may stand in for physics not yet tried."""
+        if cause.cause == "glitch" and self._glitch and self._glitch.nuisance.is_shared:
+            return False
+        return (cause.ln_bayes_factor or 0) > ln_b + _CLEAR
+
+    def _beside_glitch(self, test: Fit, names: Hypothesis, glitch: Removed) -> tuple[Fit, Fit, float]:
+        """GR and the test on data without the glitch, and ln B of the test over GR when each may fit that glitch.
+
+        Wavelets fitted beside one hypothesis favour it: GR's take up a true deviation in one detector. So ln B lies
+        between its values on the two cleaned strains, which also bounds the error of a loud glitch's own evidence.
+        """
+        self._say("Vetting: the test beside the glitch")
+        refit = partial(self._fit, test.model, prior=test.prior, names=names)
+        start = refit(glitch.cleaned.data)
+        own = cast(Removed, nuisances.removed(nuisances.glitch, test, refit, start))
+        ln_b = test.ln_probability + own.ln_bayes_factor - self._gr.ln_probability - glitch.ln_bayes_factor
+        if ln_b <= (least := start.ln_probability - glitch.cleaned.ln_probability):
+            return glitch.cleaned, start, least
+        gr = self._refit(own.cleaned.data)
+        return gr, own.cleaned, min(ln_b, own.cleaned.ln_probability - gr.ln_probability)
+
     def _ln_bayes_factor_above(self, gr: Fit, prior: Prior, names: Hypothesis, detector: str, cut: float) -> float:
         """That of the test without one detector's frequencies below a cut, in Hz."""
         self._say(f"Vetting: the test without {detector} below {cut:g} Hz")
@@ -146,17 +168,17 @@ class Vetter:
         return nuisances.removed(nuisances.glitch, self._gr, self._refit) if can_be_scanned(self._gr.data) else None
 
     def _once(self, gr: Fit, physics: Physics, floor: float) -> Alternative:
-        """The alternative, whose ln B over GR is rough if it is below the ``floor``."""
-        key = id(gr), physics.description
-        found, earlier_floor = self._physics.get(key, (None, floor))
-        if found is None or floor <= (found.ln_bayes_factor or np.inf) < earlier_floor:
+        """The alternative, with only a bound on its ln B over GR if that is below the ``floor``."""
+        found = self._physics.get(key := (id(gr), physics.description))
+        if found is None or (found.below is not None and floor < found.below):
             self._say(f"Vetting: {physics.description}")
             found = Alternative(physics.cause, physics.description, None, remedy=physics.remedy(gr))
             try:
-                found = replace(found, ln_bayes_factor=self._ln_bayes_factor(gr, physics, floor))
+                ln_b = self._ln_bayes_factor(gr, physics, floor)
+                found = replace(found, below=floor) if ln_b < floor else replace(found, ln_bayes_factor=ln_b)
             except (ComputationError, InputError) as error:
                 found = replace(found, failure=str(error))
-            self._physics[key] = found, floor
+            self._physics[key] = found
         return found
 
     def _ln_bayes_factor(self, gr: Fit, physics: Physics, floor: float) -> float:
