@@ -74,6 +74,14 @@ def test_a_corner_plot_has_ordinary_axes_in_the_parameters_units():
     assert legend(figure) == ["GR"]
 
 
+def test_a_gps_time_can_be_read_from_its_ticks_and_their_offset():
+    figure = posteriors.corner({"geocent_time": np.random.default_rng(4).normal(1126259462.41, 0.003, 500)})
+    figure.draw_without_rendering()
+    axis = figure.axes[0].xaxis
+    read = [float(axis.get_offset_text().get_text()) + float(text.get_text()) for text in axis.get_ticklabels()]
+    np.testing.assert_allclose(read, axis.get_ticklocs(), rtol=0, atol=1e-6)
+
+
 def test_violins_and_directions_have_ordinary_axes():
     values = np.random.default_rng(6).normal(3, 0.5, 2000)
     (panel,) = posteriors.violins({"dchi_3": values}).axes

@@ -24,6 +24,7 @@ from dephase.stats.summary import quantiles
 
 Samples = Mapping[str, np.ndarray]
 _BINS = 48
+_GPS_TIME = 6e8  # s; earlier than any detector's data
 #: The bins' centres on [0, 1], between its two ends.
 _GRID = np.concatenate([[0], (np.arange(_BINS) + 0.5) / _BINS, [1]])
 
@@ -109,8 +110,10 @@ def _panel(figure: Figure, left: float, bottom: float, width: float, height: flo
 def _tick(panel: Axes, side: Literal["x", "y"], intervals: int, rotation: float = 0) -> None:
     getattr(panel, f"{side}axis").set_major_locator(MaxNLocator(intervals, steps=[1, 2, 4, 5, 10]))
     panel.tick_params(side, labelsize=8, labelrotation=rotation, length=3, pad=2)
-    panel.ticklabel_format(axis=side, scilimits=(-3, 5))
-    getattr(panel, f"{side}axis").get_offset_text().set_fontsize(8)
+    # matplotlib prints ten digits of an offset, so that of a GPS time must be a whole second.
+    low = getattr(panel, f"get_{side}lim")()[0]
+    panel.ticklabel_format(axis=side, scilimits=(-3, 5), useOffset=np.floor(low) if low > _GPS_TIME else True)
+    getattr(panel, f"{side}axis").get_offset_text().set_fontsize(7)
 
 
 def _legend(figure: Figure, keys: Sequence[tuple[str, str, Any]], **options: Any) -> None:
@@ -158,15 +161,17 @@ def corner(
                 if mark in shown[name]:
                     draw(shown[name][mark], color=colour, linestyle=style, linewidth=0.9)
         if row == len(names) - 1:
-            _tick(panel, "x", 4 if pitch > 1.2 else 3, 45)
+            # Slanted labels would run into those of the next panel, if the panels are small.
+            _tick(panel, "x", *((4, 45) if pitch > 1.2 else (3, 90)))
             panel.set_xlabel(label(x))
-            panel.xaxis.set_label_coords(0.5, -0.65 / side)
+            panel.xaxis.set_label_coords(0.5, -0.72 / side)
         if column == 0 and row:
             _tick(panel, "y", 4 if pitch > 1.2 else 3)
             panel.set_ylabel(label(y))
             # Above the panel, where it usually stands, a scale's offset would seem to belong to the next one.
             panel.yaxis.get_offset_text().set(x=0.03, verticalalignment="top")
             panel.yaxis.OFFSETTEXTPAD = -2
+            panel.set_zorder(1)  # a long offset runs on over the next panel
             panel.yaxis.set_label_coords(-0.7 / side, 0.5)
     keys = [(text, COLOURS[i % len(COLOURS)], "solid") for i, text in enumerate(clouds) if text]
     for mark, look in _MARK_STYLES.items():
