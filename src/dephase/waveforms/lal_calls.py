@@ -76,6 +76,9 @@ def polarisations(calls: Sequence[Call], rows: np.ndarray, keyed: Mapping[str, n
     result, distance = np.zeros((len(rows), len(calls), 2, len(f)), complex), 1e6 * lal.PC_SI
     for index, (mass_1, mass_2, *angles, reference) in enumerate(rows.tolist()):
         masses, turned = (mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI), None
+        if "TidalLambda1" in keyed:
+            # LAL writes a star's quadrupole moment into the dictionary, and would keep it for the next star.
+            prepared = [(call, model, _dictionary(call)) for call, model, _ in prepared]
         for (call, model, dictionary), both in zip(prepared, result[index], strict=True):
             for insert, values in setters:
                 insert(dictionary, values[index])
@@ -107,7 +110,26 @@ def continuous_phase(call: Call, rows: np.ndarray, keyed: Mapping[str, np.ndarra
     bare = Call(call.model, (*call.options, ("PhenomXOnlyReturnPhase", 1)))
     phase = -polarisations([bare], rows, keyed, f)[:, 0, 0].real / _FACE_ON_HARMONIC
     # Above its last frequency the model returns zeros, for which its last value stands in.
-    return np.take_along_axis(phase, np.maximum.accumulate((phase != 0) * np.arange(len(f)), axis=1), axis=1)
+    last = np.maximum.accumulate((phase != 0) * np.arange(len(f)), axis=1)
+    if version := call.model.partition("_")[2]:
+        # LAL's bare phase counts the tides twice, which is tens of radians at the merger of two large stars.
+        phase += _tidal_phase(version, rows, keyed, f)
+    return np.take_along_axis(phase, last, axis=1)
+
+
+def _tidal_phase(version: str, rows: np.ndarray, keyed: Mapping[str, np.ndarray], f: np.ndarray) -> np.ndarray:
+    """What a version of NRTidal takes from Ψ, in radians, with shape (sources, n)."""
+    import lal
+
+    library, result = lalsimulation(), np.zeros((len(rows), len(f)))
+    phase, amplitude, taper, sequence = (lal.CreateREAL8Sequence(len(f)) for _ in range(4))
+    sequence.data, code = f, getattr(library, f"{version}_V")
+    masses, spins = rows[:, :2] * lal.MSUN_SI, rows[:, 7:9] * np.cos(rows[:, 4:6])
+    binaries = np.column_stack([masses, keyed["TidalLambda1"], keyed["TidalLambda2"], spins])
+    for row, binary in zip(result, binaries.tolist(), strict=True):
+        library.SimNRTunedTidesFDTidalPhaseFrequencySeries(phase, amplitude, taper, sequence, *binary, code)
+        row[:] = phase.data
+    return result
 
 
 def _dictionary(call: Call) -> Any:

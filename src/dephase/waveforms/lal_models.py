@@ -33,6 +33,7 @@ _KEYS = {name: "NonGR" + name.replace("_", "") for name in (*POST_NEWTONIAN, *ME
 _KEYS |= {"lambda_1": "TidalLambda1", "lambda_2": "TidalLambda2"}
 _MODES = {2: ((2, 2), (3, 2)), 1: ((2, 1),), 3: ((3, 3),), 4: ((4, 4),)}
 _ONE_ORDER_AT_A_TIME = ("IMRPhenomXHM", "IMRPhenomXPHM")
+_INTEGRATED = ("IMRPhenomXO4a", "IMRPhenomXPNR")
 #: Mf at which the IMRPhenomX models end. LAL raises an error if the first frequency lies above it.
 _CUTOFF = 0.3
 #: Mf above which a reference frequency is lowered, as it must be for the masses of a source in space.
@@ -207,6 +208,8 @@ class LALWaveform:
         shape, rows = table[0].shape, np.stack([column.ravel() for column in table], axis=1)
         # A source that merges below the band has no signal in it. A first frequency below its merger tells LAL so.
         lowest = _CUTOFF / 2 / (np.max(sum(masses)) * SOLAR_MASS)
+        # Models that integrate their precession need the reference frequency within the frequencies asked for.
+        lowest = min(lowest, self.reference_frequency) if self.name in _INTEGRATED else lowest
         before = [lowest] * int(f[0] >= lowest)
         after = [_PAST_TIDAL_MERGER] * int(self.has_sequence and "lambda_1" in keyed and f[-1] < _PAST_TIDAL_MERGER)
         values = dict(zip(map(_KEYS.get, keyed), rows.T[len(lal_calls.COLUMNS) :], strict=True))
