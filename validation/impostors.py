@@ -22,7 +22,7 @@ from validation.open_data import noise_before_an_event
 
 CAUSES = ("glitch", "waveform", "tides", "eccentricity", "lensing", "acceleration", "calibration")
 #: Draws in which a source must fake a deviation, and the ln B that an impostor and a true deviation must reach.
-_DRAWS, _FAKED, _TRUE = 12, 3.0, 10.0
+_DRAWS, _FAKED, _TRUE = 30, 3.0, 10.0
 #: The SNR of a wavelet that Gaussian noise does not reach in a segment.
 _GLITCH = 7.0
 #: Kind -> ranges of the chirp mass and of the SNR, the lowest frequency, and the terms that may be tested.
@@ -177,13 +177,13 @@ def _cases(rounds: range) -> list[Row]:
 VALIDATIONS = {
     "impostors": Validation(
         "vetting of 49 impostors and 21 true deviations in real noise",
-        partial(_cases, range(1, 8)),
+        partial(_cases, range(2, 9)),
         vetted,
         judge_vetting,
     ),
     # Cases that have guided a change to vetting are no fair test of it, so development has its own.
     "impostors-practice": Validation(
-        "the same on 10 other cases, for development", partial(_cases, range(1)), vetted, judge_vetting
+        "the same on 20 other cases, for development", partial(_cases, range(2)), vetted, judge_vetting
     ),
     "residuals": Validation(
         "the residual test on 200 GR signals in Gaussian noise",
