@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dephase as dp
+from dephase.evidence.inference import infer
 
 TIDAL = ["IMRPhenomD_NRTidalv2", "IMRPhenomPv2_NRTidalv2", "IMRPhenomXAS_NRTidalv2", "IMRPhenomXAS_NRTidalv3"]
 
@@ -40,6 +41,18 @@ def test_the_continuous_phase_of_a_tidal_model_is_that_of_its_waveform(name):
     amplitude, phase = model.face_on(source, f)
     left = amplitude * np.exp(1j * (model.phase(source, f) - phase))
     np.testing.assert_allclose(np.angle(left / left[:, :1]), 0, atol=1e-6)
+
+
+def test_a_search_on_a_long_grid_finds_hidden_tides():
+    model = dp.LALModel("IMRPhenomXAS_NRTidalv3") + dp.PostNewtonian("dchi_3")
+    source = {"mass_1": 1.5, "mass_2": 1.2, "chi_1": 0.04, "lambda_1": 1500, "lambda_2": 3000, "snr": 60}
+    data = dp.inject(model, source, dp.network("H1"), duration=32, minimum_frequency=45, maximum_frequency=600)
+    prior = {"chirp_mass": "Uniform(1.16, 1.17)", "mass_ratio": "Uniform(0.6, 1)", "dchi_3": 0.0}
+    prior |= dict.fromkeys(("chi_1", "chi_2"), "Uniform(-0.05, 0.05)") | {"luminosity_distance": "PowerLaw(2, 1, 200)"}
+    found = infer(model, data, dp.Prior(prior), [()], effective_samples=200, use_injection=False, threads=1)[()]
+    low, high = np.quantile(found.samples["lambda_tilde"], [0.05, 0.95])
+    assert 1000 < low < data.injection["lambda_tilde"] < high < 3500
+    assert found.max_ln_likelihood == pytest.approx(60**2 / 2, abs=1.5)
 
 
 @pytest.mark.parametrize("name", ["IMRPhenomXO4a", "IMRPhenomXPNR"])

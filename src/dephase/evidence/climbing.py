@@ -13,6 +13,7 @@ import numpy as np
 from dephase.arrays import phasor
 from dephase.evidence.matched_filter import MatchedFilter, fisher_matrix, projected_slopes, time_lever
 from dephase.likelihood.panels import PANEL, Panels
+from dephase.waveforms.harmonics import Source
 
 #: Each step is tried with these precisions added in every direction of the unit cube.
 _DAMPINGS = np.array([8.0, 300.0, 2e4])
@@ -20,6 +21,7 @@ _STEPS = 4  # for each relative binning
 _MOST_RETURNS = 4  # to the full grid, once the band is whole
 _BAND_RATIO = 1.6  # by which the lowest frequency falls each time
 _SETTLED = 0.2  # of SNR²
+_LONG_GRID = 2**14  # frequencies
 #: Nats below the loudest at which a maximum cannot matter, however much of the prior it fills.
 NEGLIGIBLE = 25.0
 #: Candidates are the same if their signals differ by an SNR² below the first, or by a mean square phase below the
@@ -201,11 +203,19 @@ class Climber:
         for rows in np.array_split(np.arange(len(candidates)), -(-len(candidates) * len(matched.f) // 2**17) or 1):
             if len(rows):
                 source = self._cube.from_unit(candidates.unit[rows]) | {"time": candidates.time[rows]}
-                parts.append(
-                    self._panels.projected(matched.weighted * phasor(self._model.phase(source, matched.f))[:, None])
-                )
+                parts.append(self._panels.projected(matched.weighted * phasor(self._phase_on_grid(source))[:, None]))
         source = self._cube.from_unit(candidates.unit) | {"time": candidates.time}
         return self._model.phase(source, self._f), np.concatenate(parts)
+
+    def _phase_on_grid(self, source: Source) -> np.ndarray:
+        """Ψ at every frequency of the data. On a long grid LAL's is interpolated, which errs by under a milliradian."""
+        f = self._matched.f
+        if self._model.waveform.traceable or len(f) < _LONG_GRID:
+            return self._model.phase(source, f)
+        from scipy.interpolate import CubicSpline
+
+        nodes = np.geomspace(f[0], f[-1], _LONG_GRID // 16)
+        return CubicSpline(nodes, self._model.phase(source, nodes), axis=-1)(f)
 
     def _fit(
         self, unit: np.ndarray, time: np.ndarray, carrier: np.ndarray, weights: np.ndarray, band: np.ndarray
