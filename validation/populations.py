@@ -34,7 +34,7 @@ ROWS = {"Mc": 0, "eta": 1, "chi1z": 2, "chi2z": 3, "phi": 4, "theta": 5, "iota":
 SOUND = 0.05
 
 
-def random_sources(count: int) -> dict[str, np.ndarray]:
+def _sources(count: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(15)
     ranges = {"mass_ratio": (0.2, 0.95), "chi_1": (-0.8, 0.8), "chi_2": (-0.8, 0.8), "luminosity_distance": (500, 2e4)}
     ranges |= {"longitude": (0, 2 * np.pi), "psi": (0, np.pi), "phase": (0, 2 * np.pi), "time": (0, 0)}
@@ -74,7 +74,7 @@ def _theirs(own: dict[str, np.ndarray], detectors: list) -> dict[str, np.ndarray
         return dict(np.load(Path(folder, "found.npz")))
 
 
-def widths_of(matrices: np.ndarray) -> np.ndarray:
+def _widths(matrices: np.ndarray) -> np.ndarray:
     scales = np.einsum("...ii->...i", matrices) ** -0.5
     return np.einsum("...ii->...i", np.linalg.inv(matrices * scales[..., None, :] * scales[..., None])) ** 0.5 * scales
 
@@ -112,10 +112,10 @@ def _lal_widths(source: dict[str, float], detectors: list) -> np.ndarray:
     centre = np.array([source[name] for name in names])
     steps = np.diag([1e-8 * centre[0], *[1e-6] * 3, *[1e-5] * 5, 1e-5 * centre[9], 1e-7])
     slopes = np.array([(whitened(centre + step) - whitened(centre - step)) / (2 * step.sum()) for step in steps])
-    return widths_of((slopes @ slopes.conj().T).real)
+    return _widths((slopes @ slopes.conj().T).real)
 
 
-def matrices_of(sources: dict[str, np.ndarray], detectors: list) -> np.ndarray:
+def _matrices(sources: dict[str, np.ndarray], detectors: list) -> np.ndarray:
     count = len(sources["psi"])
     matrices, observing = np.zeros((count, 11, 11)), np.ones((count, len(detectors)), bool)
     for rows, found in fisher_matrices(dp.IMRPhenomD(), detectors, BAND, sources, EPOCH, observing):
@@ -126,9 +126,9 @@ def matrices_of(sources: dict[str, np.ndarray], detectors: list) -> np.ndarray:
 def beside_gwfast(case: Row) -> Row:
     """Each code's CPU seconds for a source, and the relative differences of the SNRs and widths."""
     count, detectors = case["sources"], [_on_a_sphere(name, *site) for name, site in SITES.items()]
-    sources = random_sources(count)
-    seconds, matrices = cpu_per_call(lambda: matrices_of(sources, detectors)), matrices_of(sources, detectors)
-    theirs, q, widths = _theirs(sources, detectors), sources["mass_ratio"], widths_of(matrices)
+    sources = _sources(count)
+    seconds, matrices = cpu_per_call(lambda: _matrices(sources, detectors)), _matrices(sources, detectors)
+    theirs, q, widths = _theirs(sources, detectors), sources["mass_ratio"], _widths(matrices)
     ours = {name: widths[:, row] for name, row in ROWS.items()}
     ours |= {"eta": ours["eta"] * (1 - q) / (1 + q) ** 3, "dL": ours["dL"] / 1e3}
     ours["snr"] = np.sqrt(matrices[:, 9, 9]) * sources["luminosity_distance"]
@@ -150,9 +150,9 @@ def judge_gwfast(rows: list[Row]) -> Summary:
     ]
     table = Table("Relative differences", ["quantity", "median", "99%", "largest", "above 1%"], cells)
     checks = [within(f"Relative difference of {name}", x, 0.01) for name, x in misses.items()]
-    sources, detectors = random_sources(rows[0]["sources"]), [_on_a_sphere(name, *site) for name, site in SITES.items()]
+    sources, detectors = _sources(rows[0]["sources"]), [_on_a_sphere(name, *site) for name, site in SITES.items()]
     disputed = np.flatnonzero(rows[0]["sound"])[np.max([misses[name] for name in ROWS], axis=0) > 0.01]
-    ours, kept = widths_of(matrices_of(sources, detectors)), list(ROWS.values())
+    ours, kept = _widths(_matrices(sources, detectors)), list(ROWS.values())
     third = [np.abs(ours[i] / _lal_widths(take(sources, i), detectors) - 1)[kept].max() for i in disputed]
     checks.append(within(f"In the {len(disputed)} disputed sources, the difference from LAL's", third or [0], 0.01))
     return Summary(f"gwfast's inversion is sound for {len(misses['Mc']):,} of {len(misses['snr']):,}.", checks, [table])
