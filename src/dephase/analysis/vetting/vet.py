@@ -64,7 +64,7 @@ class Vetter:
     def __init__(self, model: Model, data: Data, result: Result, sampling: Sampling) -> None:
         self._gr = Fit(model, data, restricted(model, result.prior, ()), result.gr)
         self._sampling, self._say = sampling, sampling.progress or (lambda line: None)
-        self._physics: dict[tuple[int, str], Alternative] = {}
+        self._physics: dict[tuple[Fit, str], Alternative] = {}
 
     def vetted(self, result: Result, always: bool = False) -> Result:
         """The result with the residual test, and with every other check if it is suspect or if ``always``."""
@@ -169,7 +169,7 @@ class Vetter:
 
     def _once(self, gr: Fit, physics: Physics, floor: float) -> Alternative:
         """The alternative, with only a bound on its ln B over GR if that is below the ``floor``."""
-        found = self._physics.get(key := (id(gr), physics.description))
+        found = self._physics.get(key := (gr, physics.description))
         if found is None or (found.below is not None and floor < found.below):
             self._say(f"Vetting: {physics.description}")
             found = Alternative(physics.cause, physics.description, None, remedy=physics.remedy(gr))
