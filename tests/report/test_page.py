@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.path import Path
 
 from dephase.report import posteriors
@@ -74,9 +75,11 @@ def test_a_corner_plot_has_ordinary_axes_in_the_parameters_units():
     assert legend(figure) == ["GR"]
 
 
-def test_a_gps_time_can_be_read_from_its_ticks_and_their_offset():
-    figure = posteriors.corner({"geocent_time": np.random.default_rng(4).normal(1126259462.41, 0.003, 500)})
-    figure.draw_without_rendering()
+@pytest.mark.parametrize("mathtext", [False, True], ids=["by default", "after importing gwpy"])
+def test_a_gps_time_can_be_read_from_its_ticks_and_their_offset(mathtext):
+    with rc_context({"axes.formatter.use_mathtext": mathtext}):
+        figure = posteriors.corner({"geocent_time": np.random.default_rng(4).normal(1126259462.41, 0.003, 500)})
+        figure.draw_without_rendering()
     axis = figure.axes[0].xaxis
     read = [float(axis.get_offset_text().get_text()) + float(text.get_text()) for text in axis.get_ticklabels()]
     np.testing.assert_allclose(read, axis.get_ticklocs(), rtol=0, atol=1e-6)

@@ -112,7 +112,9 @@ def _tick(panel: Axes, side: Literal["x", "y"], intervals: int, rotation: float 
     panel.tick_params(side, labelsize=8, labelrotation=rotation, length=3, pad=2)
     # matplotlib prints ten digits of an offset, so that of a GPS time must be a whole second.
     low = getattr(panel, f"get_{side}lim")()[0]
-    panel.ticklabel_format(axis=side, scilimits=(-3, 5), useOffset=np.floor(low) if low > _GPS_TIME else True)
+    offset = np.floor(low) if low > _GPS_TIME else True
+    # Importing gwpy turns mathtext on, which is slow, and makes an offset too long for its panel.
+    panel.ticklabel_format(axis=side, scilimits=(-3, 5), useOffset=offset, useMathText=False)
     getattr(panel, f"{side}axis").get_offset_text().set_fontsize(7)
 
 
