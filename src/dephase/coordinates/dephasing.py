@@ -28,12 +28,12 @@ class Dephasing:
 
     A reference with arrival times leaves the time of merger free as well, so that is then projected out too.
     ``centre`` is the reference's source at the fiducial distance. ``steps`` gives the size of each parameter that may
-    vary, for a waveform that has to be approximated.
+    vary, for a waveform that has to be approximated. With None, the waveform's own phase is used, whatever it costs.
     """
 
-    def __init__(self, reference: Reference, centre: Source, steps: dict[str, float]) -> None:
+    def __init__(self, reference: Reference, centre: Source, steps: dict[str, float] | None) -> None:
         model, data, self._reference = reference.model, reference.data, reference
-        self._model = model.approximation
+        self._model = model if steps is None else model.approximation
         moves = any(each.response.moves for each in data.observations)
         panels = 2 + (model.waveform.last_frequency > 0.1) + moves + len(model.deviations) // 4
         self._frequencies: dict[int, np.ndarray] = {}
@@ -62,7 +62,7 @@ class Dephasing:
         basis = np.linalg.qr((free * self._root).T)[0]
         self._whitening = self._root[:, None] * (np.eye(len(weights)) - basis @ basis.T)
         self._centre = {**centre} if reference.arrivals is None else {**centre, "time": np.zeros(())}
-        self._missing = None if self._model == model else self._missing_phase(steps)
+        self._missing = None if steps is None or self._model == model else self._missing_phase(steps)
         self._goal = self.phase(self._centre) + np.concatenate(pulls) / np.maximum(weights, 1e-3 * weights.mean())
         if reference.arrivals is None:
             self._times = np.concatenate([model.time(self._centre, f, m) for m, f in self._frequencies.items()])
@@ -72,6 +72,13 @@ class Dephasing:
         """Ψ at the nodes."""
         phase = self._approximate_phase(source)
         return phase if self._missing is None else phase + self._missing[0].features(source) @ self._missing[1]
+
+    def error(self, source: Source) -> np.ndarray:
+        """χ² of ``phase`` against the waveform's own, for a batch of sources."""
+        if self._missing is None:
+            return np.zeros(np.shape(source["chirp_mass"]))
+        residual = self.whitened(self._reference.model.phases(source, self._frequencies) - self.phase(source))
+        return np.sum(residual * residual, axis=-1)
 
     def from_angles(self, angles: Source | None) -> Array:
         """What the response adds to the residual, less the data's phase. Shape (..., nodes), not yet whitened."""

@@ -19,6 +19,7 @@ import numpy as np
 from dephase.arrays import Array
 from dephase.coordinates.dephasing import Dephasing
 from dephase.coordinates.space import Space, from_quantile, to_quantile
+from dephase.data.signal import count_of, take
 from dephase.likelihood.reference import Reference
 from dephase.parameters import ALIGNED_SPINS
 from dephase.priors import Distribution, Uniform
@@ -33,7 +34,10 @@ _STEP, _CURVED_STEP = 1e-3, 1e-6
 _NESTING = 4.0  # the ratio of widths of the Gaussians that cover the coordinates
 _TRIALS, _DEEPEST, _MOST_STEPS = 96, 8, 8  # points on which a ridge is tried out, their nestings, and their steps
 _ACROSS = 2.0  # the width of a reference's neighbourhood, in those of the ridge
+_FAR_ACROSS = 4.0, 8.0  # the same, for what lies well off the ridge
 _OFF_THE_RIDGE = 25.0  # of χ² above the least
+#: An approximate phase is given up if a quarter of the ridge strays from the true one by this χ².
+_STRAYED = 9.0
 #: A cut to the range stands for a flat prior, so this share of the Gaussian that stood in for it is taken out again.
 _REMOVED = 0.97
 
@@ -115,9 +119,17 @@ class Ridge:
             self._fixed["time"] = extrinsic.fixed["time"] if reference.arrivals is None else np.zeros(())
         sizes = {"chirp_mass": float(self._centre["chirp_mass"]), "mass_ratio": 1.0, **dict.fromkeys(space.spins, 1.0)}
         sizes |= {axis.name: axis.spread / _STEP for axis in linear if axis.name != "time"}
+        on_ridge = self._lay_out(reference, linear, sizes)
+        # A whole source's polynomial also follows each mode, which the waveform's own phase would not.
+        if reference.arrivals is not None and 4 * np.sum(self.dephasing.error(on_ridge) > _STRAYED) > count_of(
+            on_ridge
+        ):
+            self._lay_out(reference, linear, None)
+
+    def _lay_out(self, reference: Reference, linear: list[_Axis], sizes: dict[str, float] | None) -> Source:
+        """Fit the map to the phase that ``Dephasing`` gives for these ``sizes``. Returns some sources on the ridge."""
         self.dephasing = Dephasing(reference, self._centre, sizes)
         self._linear = self._loosest_first(linear)
-
         axes = self._curved + self._linear
         _, slopes = self._linearised(self._start(), axes)
         rotation, triangle = np.linalg.qr(np.vstack([slopes.T, np.eye(len(axes))])[:, ::-1], "complete")
@@ -130,7 +142,8 @@ class Ridge:
         self.dimension = len(self.names)
         own = {**self._centre, _DIFFERENCE: self._centre["chi_1"] - self._centre["chi_2"]}
         self._own_place = np.array([to_quantile(prior, own[name])[0] for name, prior in self._slow.items()]).clip(-4, 4)
-        self._steps, self._depth = self._calibrate(reference.source if reference.arrivals is None else None)
+        self._steps, self._depth, on_ridge = self._calibrate(reference.source if reference.arrivals is None else None)
+        return on_ridge
 
     def broad(self, further: int) -> Mixture:
         """Nested Gaussians, from the reference's own place on the ridge out to the whole prior.
@@ -160,6 +173,12 @@ class Ridge:
         own = np.repeat([along * _NESTING**-self._depth, _ACROSS], [slow, fast])
         return Mixture.concentric(np.r_[own, widths][None], np.r_[self._own_place, np.zeros(fast), means])
 
+    def beside(self, means: np.ndarray, widths: np.ndarray) -> Mixture:
+        """Like ``near``, but along the whole ridge and well off it, where a poor fit may lie."""
+        slow, fast = len(self._slow), self.dimension - len(self._slow)
+        rows = [np.r_[np.ones(slow), np.full(fast, across), widths] for across in _FAR_ACROSS]
+        return Mixture.concentric(np.array(rows), np.r_[np.zeros(self.dimension), means])
+
     def typical(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Coordinates along the whole ridge and, if it is short, as many near the reference."""
         z = 1.3 * rng.standard_normal((count, self.dimension))
@@ -167,8 +186,11 @@ class Ridge:
             z[::2, : len(self._slow)] = self._own_place + z[::2, : len(self._slow)] * _NESTING**-self._depth
         return z
 
-    def _calibrate(self, angles: Source | None) -> tuple[int, int]:
-        """The Gauss-Newton steps that the ridge needs, and by how many nestings it is shorter than the prior allows."""
+    def _calibrate(self, angles: Source | None) -> tuple[int, int, Source]:
+        """The Gauss-Newton steps that the ridge needs, and by how many nestings it is shorter than the prior allows.
+
+        The last entry holds the trial sources that lie on it, along its whole length.
+        """
         slow, depths = len(self._slow), np.arange(_TRIALS) % _DEEPEST
         z = np.zeros((_TRIALS, self.dimension))
         z[:, :slow] = np.random.default_rng(0).standard_normal((_TRIALS, slow)) * _NESTING ** -depths[:, None]
@@ -182,7 +204,8 @@ class Ridge:
             if self._steps and np.all((misfits[-2] - misfits[-1])[close] < 1):
                 break
         fitting = np.bincount(depths, close) / np.bincount(depths)
-        return self._steps - 1, int(np.argmax(np.append(fitting[:-1] > 0.2, True)))
+        depth = int(np.argmax(np.append(fitting[:-1] > 0.2, True)))
+        return self._steps - 1, depth, take(source, close & (depths <= depth))
 
     def at(self, z: np.ndarray, angles: Source | None = None) -> tuple[dict[str, Array], np.ndarray]:
         """Sources at coordinates of shape (n, dimension), and ln |∂ parameters/∂z|."""
@@ -261,7 +284,8 @@ class Ridge:
             physical["chi_2"] = source["chi_1"] - source[_DIFFERENCE]
         if _LN_CHIRP_MASS in source:
             physical["chirp_mass"] = np.exp(source[_LN_CHIRP_MASS])
-        return physical
+        # A difference may step past an extremal spin, which LAL refuses.
+        return physical | {name: np.clip(physical[name], -1, 1) for name in self._space.spins}
 
     def _linearised(self, source: Source, axes: list[_Axis]) -> tuple[np.ndarray, np.ndarray]:
         """Ψ, and its whitened slope along each axis in units of that axis's spread, shape (axes, ..., nodes)."""
