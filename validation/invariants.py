@@ -33,11 +33,12 @@ _BOX = 0.03
 def random_problem(number: int, waveform: str = "IMRPhenomD") -> tuple[Any, Any, dict[str, Any], Row]:
     """A model, data, a prior and what was drawn: SNR 8 to 50, total mass 3 to 250, and half of the signals in GR."""
     rng = np.random.default_rng([31415, number])
-    precessing = waveform != "IMRPhenomD"
+    plain = dp.IMRPhenomD() if waveform == "IMRPhenomD" else dp.LALModel(waveform)
+    precessing = "a_1" in plain.waveform.parameters
     total_mass, q = np.exp(rng.uniform(np.log(20 if precessing else 3), np.log(250))), rng.uniform(0.25, 1)
     chirp_mass, name = total_mass / per_chirp_mass("total_mass", q), str(rng.choice(list(LVK_RANGES)))
     width, real, count = LVK_RANGES[name] * int(rng.choice([1, 5])), bool(rng.integers(2)), int(rng.integers(1, 4))
-    model = (dp.LALModel(waveform) if precessing else dp.IMRPhenomD()) + dp.PostNewtonian(name)
+    model = plain + dp.PostNewtonian(name)
     source = {"chirp_mass": chirp_mass, "mass_ratio": q, "snr": np.exp(rng.uniform(np.log(8), np.log(50)))}
     source |= {f"{'a' if precessing else 'chi'}_{b}": rng.uniform(0 if precessing else -0.8, 0.8) for b in "12"}
     source[name] = width * rng.uniform(-1, 1) * rng.integers(2)
@@ -84,7 +85,7 @@ def compute(waveform: str, case: Row) -> Row:
         return {"refused": str(error), "misses": {}}
     hidden, name, width = replace(told, injection=None), drawn["term"], drawn["width"]
 
-    # A precessing draw costs twenty times as much, and 500 samples still give errors far below the limits.
+    # A draw from LAL costs up to twenty times as much, and 500 samples still give errors far below the limits.
     options = {"threads": 1, "effective_samples": 2000 if waveform == "IMRPhenomD" else 500}
 
     def test_within(low: float, high: float, data: Any, seed: int) -> Any:
@@ -150,5 +151,6 @@ VALIDATIONS = {
     "invariants": _check("seeds, hidden and told, and parts of the prior, on 200 studies", range(3000, 3200)),
     # Studies that have guided a change to the engine are no fair test of it, so development has its own.
     "invariants-practice": _check("the same on 320 other studies, for development", [*range(120), *range(1000, 1200)]),
+    "invariants-xas": _check("the same on 30 studies with IMRPhenomXAS", range(4000, 4030), "IMRPhenomXAS"),
     "invariants-xphm": _check("the same on 30 precessing studies", range(2000, 2030), "IMRPhenomXPHM"),
 }

@@ -131,3 +131,35 @@ def test_a_precessing_mode_that_the_search_ranks_low_is_found(shared):
     found = dp.run(dp.LALModel("IMRPhenomXPHM"), data, prior, effective_samples=200, vet=False).gr
     assert np.median(found.samples["chirp_mass"]) == pytest.approx(18.0, abs=0.3)
     assert np.median(found.samples["chi_p"]) == pytest.approx(0.73, abs=0.1)
+
+
+def test_a_large_deviation_on_a_model_of_lal_keeps_its_whole_ridge():
+    """IMRPhenomD's ridge leaves this one towards equal masses, where nearly half of the evidence lies."""
+    model = dp.LALModel("IMRPhenomXAS") + dp.PostNewtonian("dchi_3")
+    source = {"chirp_mass": 23.5, "mass_ratio": 0.64, "dchi_3": 4, "snr": 48}
+    data = dp.inject(model, source, dp.network("H1"), duration=4, minimum_frequency=20, maximum_frequency=512)
+    prior = {
+        "chirp_mass": "Uniform(18, 39)",
+        "luminosity_distance": "PowerLaw(2, 1, 2000)",
+        "dchi_3": "Uniform(-10, 10)",
+    }
+    prior |= dict.fromkeys(("chi_1", "chi_2"), "Uniform(-1, 1)")
+
+    def within(low, high):
+        own = dp.Prior(prior | {"mass_ratio": f"Uniform({low}, {high})"})
+        found = infer(model, data, own, [("dchi_3",)], effective_samples=500, threads=1)["dchi_3",]
+        return found.ln_evidence + np.log(high - low), found.samples["mass_ratio"]
+
+    (whole, ratios), (lower, _), (upper, _) = within(0.125, 1), within(0.125, 0.8), within(0.8, 1)
+    assert whole == pytest.approx(np.logaddexp(lower, upper), abs=0.1)
+    assert np.mean(ratios > 0.8) == pytest.approx(np.exp(upper - whole), abs=0.05)
+
+
+@pytest.mark.slow
+def test_strong_precession_that_imitates_part_of_a_deviation_is_found():
+    """GR's modes near the search's maxima reach a ln L of 115, and edge-on binaries with large spins pass 140."""
+    model, told, prior, _ = invariants.random_problem(2004, "IMRPhenomXPHM")
+    result = dp.run(model, replace(told, injection=None), prior, seed=1, effective_samples=500)
+    assert result.gr.max_ln_likelihood > 135
+    assert np.median(result.gr.samples["chi_p"]) > 0.5
+    assert "may be too low" in str(result.summary())

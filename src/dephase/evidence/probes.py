@@ -3,6 +3,9 @@
 The search ranks its maxima by the dominant harmonic with aligned spins. What the rest of the model adds to ln L differs
 from one maximum to the next, so one that the search ranks far below the best may hold most of the evidence. For the
 same reason, a known source is followed with all its parameters, and not only with those that the search has.
+
+A hypothesis that cannot fit the signal is a harder case. Strong precession then imitates a part of what is lacking, in
+a corner of the prior so small, and so far off the ridge, that a probe must start there to find it.
 """
 
 from collections.abc import Sequence
@@ -19,6 +22,8 @@ from dephase.evidence.draws import Draws, Part, Workers
 from dephase.evidence.integration import FAINT, UNCOVERED, Estimate
 from dephase.evidence.search import Search, as_found
 from dephase.evidence.summed_region import SummedRegion
+from dephase.likelihood.full import FullLikelihood
+from dephase.results.inference import POOR_FIT
 from dephase.samplers.importance import EmptyTarget, Proposal
 from dephase.waveforms.harmonics import Source
 
@@ -27,6 +32,8 @@ _CHANCE = 6.0
 _MOST_PROBES, _DRAWS, _TRIAL_DRAWS = 5, 640, 192
 #: The share of each prior's width that a probe starts with: along the ridge of a maximum, and about a known source.
 _ALONG, _ABOUT_KNOWN = 0.6, 0.25
+#: The mean and width of each normal coordinate where precession shows most: large spins, seen nearly edge-on.
+_STRONG_PRECESSION = {"a_1": (1.5, 0.7), "a_2": (1.0, 1.0), "theta_jn": (0.0, 0.7)}
 #: A probe joins the integral if its draws that the integral would miss hold this share of the evidence.
 _WORTH_ADDING = 0.02
 
@@ -47,7 +54,7 @@ class Probes:
         """
         if self._space.model.factorises or estimate.ln_value < FAINT:
             return []
-        parts: list[Part] = []
+        parts = self._in_strong_precession(self._first + waiting, estimate, ln_floor)
         while self._known:
             with suppress(EmptyTarget):
                 parts += self._at_source(self._known.pop(), estimate)
@@ -55,6 +62,22 @@ class Probes:
             region = SummedRegion.about(self._space, self._search.reference(candidate), self._workers.rng)
             with suppress(EmptyTarget):
                 parts += self._probed_from(region, self._start(region, {}, _ALONG), estimate)
+        return parts
+
+    def _in_strong_precession(self, found: Candidates, estimate: Estimate, ln_floor: float) -> list[Part]:
+        """Parts for modes with large spins near the best maxima, if the estimate fits a known source poorly."""
+        space, full = self._space, FullLikelihood(self._space.model, self._space.data)
+        if "a_1" not in space.loose or not self._known:
+            return []
+        if max(map(full.ln_likelihood, self._known)) < max(estimate.ln_best + POOR_FIT, ln_floor):
+            return []
+        found, parts = found[np.argsort(-found.ln_mass)], []
+        means, widths = np.transpose([_STRONG_PRECESSION.get(name, (0.0, 1.0)) for name in space.loose])
+        for row in np.flatnonzero(self._search.climber.distinct(found))[:_MOST_PROBES]:
+            region = SummedRegion.about(space, self._search.reference(found[row]), self._workers.rng)
+            start = Proposal.of(cast(Ridge, region.chart).beside(means, widths))
+            with suppress(EmptyTarget):
+                parts += self._probed_from(region, start, estimate)
         return parts
 
     def _promising(self, found: Candidates, estimate: Estimate, ln_floor: float) -> list[Candidates]:

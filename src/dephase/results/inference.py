@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+#: A hypothesis fits poorly if its best ln L is this many nats below another's. Strong precession may then imitate a
+#: part of what it lacks, but a smaller gain would not make up for the small share of the prior that precesses so.
+POOR_FIT = 10.0
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:

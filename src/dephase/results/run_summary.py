@@ -5,7 +5,7 @@ from math import hypot, log
 from typing import TYPE_CHECKING
 
 from dephase.parameters import PARAMETERS
-from dephase.results.inference import Inference
+from dephase.results.inference import POOR_FIT, Inference
 from dephase.results.pca_summary import deviation_table, interval_cells, pca_checks, pca_table, significance
 from dephase.results.summary import Check, Summary, Table, plus_minus
 from dephase.results.verdict import is_suspect
@@ -108,6 +108,13 @@ def _numerical_checks(result: Result) -> Iterator[Check]:
     if (error := max(each.ln_evidence_error for each in inferences)) > _LARGEST_EVIDENCE_ERROR:
         yield Check(False, f"An evidence is uncertain by {error:.2g} nats. Raise effective_samples.")
     yield _completeness_check(list(inferences))
+    shortfall = result.test.max_ln_likelihood - result.gr.max_ln_likelihood
+    if shortfall > POOR_FIT and "a_1" in result.prior.distributions:
+        yield Check(
+            False,
+            f"GR's best ln L is {shortfall:.0f} below the test's. So poor a fit has many narrow modes of strong "
+            "precession, and its ln Z may be too low by more than its error.",
+        )
     error = max(each.compression_error for each in inferences)
     yield Check(
         error <= _LARGEST_LIKELIHOOD_ERROR,
