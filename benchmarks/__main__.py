@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import calls, commands, peers
+from benchmarks import calls, commands, gpu, peers
 from benchmarks.measuring import ROOT, Session
 from dephase.results.summary import Table
 
@@ -57,7 +57,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         "python -m benchmarks", description="Time dephase beside its peers, on Linux. Keep the machine otherwise idle."
     )
-    known = SECTIONS | PEERS
+    known = SECTIONS | PEERS | {"gpu": gpu.gpu}
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(known))
     parser.add_argument("--full", action="store_true", help="run the peers to the end and repeat each command: hours")
     parser.add_argument("--print-only", action="store_true", help="leave docs/performance.md as it is")
@@ -68,7 +68,7 @@ def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with tempfile.TemporaryDirectory() as scratch:
         session = Session(options.full, Path(scratch))
-        for name in options.sections or (known if options.full else SECTIONS):
+        for name in options.sections or (SECTIONS | PEERS if options.full else SECTIONS):
             origin = f"`python -m benchmarks {name}{' --full' * options.full}` on {machine()}."
             text = markdown(known[name](session), origin)
             print(f"\n{text}\n", flush=True)
