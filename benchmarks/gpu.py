@@ -58,7 +58,7 @@ def gpu(session: Session) -> Table:
     (seconds, widths), (run_seconds, ln_b) = (
         zip(*(own[job] for own in calls), strict=True) for job in ("widths", "run")
     )
-    detected = widths[1]["snr"] > 0
+    detected = np.isfinite(widths[1]["sigma_dipole_b"])
     snr, sigma = (np.abs(widths[0][n][detected] / widths[1][n][detected] - 1).max() for n in ("snr", "sigma_dipole_b"))
     agreement = next((usage.failure for usage in commands if usage.failure), None) or "limits within {:.1g}".format(
         abs(np.divide(*(usage.output["combined"]["dipole_b"]["bound"] for usage in commands)) - 1)
