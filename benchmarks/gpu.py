@@ -55,14 +55,13 @@ def gpu(session: Session) -> Table:
         with _on(platform):
             calls.append(session.isolated(_warm_calls))
             commands.append(session.warm("population", POPULATION, *changes))
-    (seconds, widths), (run_seconds, ln_b) = (
-        zip(*(own[job] for own in calls), strict=True) for job in ("widths", "run")
-    )
-    detected = np.isfinite(widths[1]["sigma_dipole_b"])
-    snr, sigma = (np.abs(widths[0][n][detected] / widths[1][n][detected] - 1).max() for n in ("snr", "sigma_dipole_b"))
-    agreement = next((usage.failure for usage in commands if usage.failure), None) or "limits within {:.1g}".format(
-        abs(np.divide(*(usage.output["combined"]["dipole_b"]["bound"] for usage in commands)) - 1)
-    )
+    seconds, (on_gpu, on_cpu) = zip(*(own["widths"] for own in calls), strict=True)
+    run_seconds, ln_b = zip(*(own["run"] for own in calls), strict=True)
+    measured = np.isfinite(on_cpu["sigma_dipole_b"])
+    snr, sigma = (np.abs(on_gpu[n][measured] / on_cpu[n][measured] - 1).max() for n in ("snr", "sigma_dipole_b"))
+    if not (agreement := commands[0].failure or commands[1].failure):
+        first, second = (usage.output["combined"]["dipole_b"]["bound"] for usage in commands)
+        agreement = f"limits within {abs(first / second - 1):.1g}"
     rows = [
         [
             f"Fisher widths of {WARM:,} sources, warm",

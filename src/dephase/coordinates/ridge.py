@@ -19,7 +19,7 @@ import numpy as np
 from dephase.arrays import Array
 from dephase.coordinates.dephasing import Dephasing
 from dephase.coordinates.space import Space, from_quantile, to_quantile
-from dephase.data.signal import count_of, take
+from dephase.data.signal import take
 from dephase.likelihood.reference import Reference
 from dephase.parameters import ALIGNED_SPINS
 from dephase.priors import Distribution, Uniform
@@ -121,10 +121,10 @@ class Ridge:
         sizes |= {axis.name: axis.spread / _STEP for axis in linear if axis.name != "time"}
         on_ridge = self._lay_out(reference, linear, sizes)
         # A whole source's polynomial also follows each mode, which the waveform's own phase would not.
-        if reference.arrivals is not None and 4 * np.sum(self.dephasing.error(on_ridge) > _STRAYED) > count_of(
-            on_ridge
-        ):
-            self._lay_out(reference, linear, None)
+        if reference.arrivals is not None:
+            strayed = self.dephasing.error(on_ridge) > _STRAYED
+            if strayed.sum() > len(strayed) / 4:
+                self._lay_out(reference, linear, None)
 
     def _lay_out(self, reference: Reference, linear: list[_Axis], sizes: dict[str, float] | None) -> Source:
         """Fit the map to the phase that ``Dephasing`` gives for these ``sizes``. Returns some sources on the ridge."""
