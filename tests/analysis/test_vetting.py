@@ -10,6 +10,7 @@ from shortcuts import ran
 import dephase as dp
 from dephase.analysis.vetting import nuisances
 from dephase.analysis.vetting.fits import Fit
+from dephase.analysis.vetting.physics import Physics
 from dephase.analysis.vetting.residuals import loudest_wavelet, scan
 from dephase.analysis.vetting.vet import Vetter
 from dephase.cli import main
@@ -80,6 +81,26 @@ def test_a_true_deviation_survives_a_glitch_beside_it(monkeypatch):
     calibration = vetted.vetting.alternatives[1]
     assert calibration.ln_bayes_factor is None
     assert vetted.vetting.tables()[0].rows[1][1] == f"below {vetted.vetting.ln_bayes_factor - 13:.1f}"
+
+
+def test_a_lens_that_fits_well_does_not_keep_a_richer_waveform_from_being_tried(monkeypatch):
+    lens = Physics("lensing", "a lens", {"lens_mass": "Uniform(120, 180)", "lens_offset": "Uniform(0.5, 0.7)"})
+    richer = Physics("waveform", "a richer waveform", {}, "IMRPhenomXAS")
+    monkeypatch.setattr(sys.modules[Vetter.__module__], "_alternatives", lambda gr: (lens, richer))
+    monkeypatch.setattr(sys.modules[Vetter.__module__], "_BACKGROUND", 0)
+    monkeypatch.setattr(Vetter, "_glitch", None)
+    model = dp.IMRPhenomD() + dp.MergerRingdown("dbeta_2")
+    data = simulated(dp.IMRPhenomD() + dp.PointLens(), lens_mass=150, lens_offset=0.6, snr=30)
+    prior = {
+        "chirp_mass": "Uniform(15, 35)",
+        "mass_ratio": "Uniform(0.3, 1)",
+        "luminosity_distance": "PowerLaw(2, 50, 5000)",
+        "dbeta_2": "Uniform(-5, 5)",
+    }
+    vetting = dp.vet(model, data, dp.run(model, data, prior, effective_samples=200)).vetting
+    lensed, tried = vetting.alternatives
+    assert lensed.ln_bayes_factor > vetting.ln_bayes_factor + 15
+    assert (tried.cause, tried.below) == ("waveform", lensed.ln_bayes_factor - 10)
 
 
 def test_a_blip_is_explained_and_its_remedy_runs(shared, tmp_path, monkeypatch, capsys):

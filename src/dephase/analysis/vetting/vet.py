@@ -30,7 +30,8 @@ from dephase.results.vetting import Alternative, Residuals, Vetting
 _EFFECTIVE_SAMPLES = 200
 #: Vetting stops at a cause whose evidence exceeds the deviation's by this many nats.
 _CLEAR = 15.0
-#: An alternative that stays this many nats too low to be a cause is not refined: such poor fits are the slowest.
+#: An alternative that stays this many nats too low to be a cause, or below a clear one, is not refined: such poor fits
+#: are the slowest.
 _HOPELESS = 10.0
 #: Nats by which ln B must fall without a glitch, for that glitch to be its cause.
 _DROP = 2.0
@@ -97,9 +98,11 @@ class Vetter:
                     (gr, test), ln_b = cleaned, left
         for physics in _alternatives(gr):
             causes = [each for each in alternatives if each.explains]
-            if any(physics.is_slow or self._is_clear(each, ln_b) for each in causes):
+            clear = [each for each in causes if (each.ln_bayes_factor or 0) > ln_b + _CLEAR]
+            if (causes and physics.is_slow) or not all(map(self._may_stand_in, clear)):
                 break
-            found = self._once(gr, physics, ln_b - ANNOUNCED - _HOPELESS)
+            to_beat = max([ln_b - ANNOUNCED, *(each.ln_bayes_factor or 0 for each in clear)])
+            found = self._once(gr, physics, to_beat - _HOPELESS)
             alternatives.append(replace(found, explains=suspect and _explains(found.ln_bayes_factor or 0, ln_b)))
         else:
             for name, cut in self._troubled_bands.items():
@@ -123,11 +126,11 @@ class Vetter:
             doubt=_doubt(vetting) if suspect and not louder else None,
         )
 
-    def _is_clear(self, cause: Alternative, ln_b: float) -> bool:
-        """Whether to look no further. A glitch that shows in two detectors may stand in for physics not yet tried."""
-        if cause.cause == "glitch" and self._glitch and self._glitch.nuisance.is_shared:
-            return False
-        return (cause.ln_bayes_factor or 0) > ln_b + _CLEAR
+    def _may_stand_in(self, cause: Alternative) -> bool:
+        """Whether it may be fitting physics not yet tried, as a lens or a glitch in two detectors can."""
+        if cause.cause == "glitch" and self._glitch:
+            return self._glitch.nuisance.is_shared
+        return cause.cause == "lensing"
 
     def _beside_glitch(self, test: Fit, names: Hypothesis, glitch: Removed) -> tuple[Fit, Fit, float]:
         """GR and the test on data without the glitch, and ln B of the test over GR when each may fit that glitch.
