@@ -8,7 +8,7 @@ A hypothesis that cannot fit the signal is a harder case. Strong precession then
 a corner of the prior so small, and so far off the ridge, that a probe must start there to find it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import log
 from typing import cast
@@ -58,10 +58,18 @@ class Probes:
         while self._known:
             with suppress(EmptyTarget):
                 parts += self._at_source(self._known.pop(), estimate)
-        for candidate in self._promising(self._first + waiting, estimate, ln_floor):
-            region = SummedRegion.about(self._space, self._search.reference(candidate), self._workers.rng)
+        promising = self._promising(self._first + waiting, estimate, ln_floor)
+        return parts + self._at_maxima(promising, lambda region: self._start(region, {}, _ALONG), estimate)
+
+    def _at_maxima(
+        self, maxima: Candidates, start: Callable[[SummedRegion], Proposal], estimate: Estimate
+    ) -> list[Part]:
+        """A probe of the region about each, from the proposal that ``start`` gives for that region."""
+        parts = []
+        for row in range(len(maxima)):
+            region = SummedRegion.about(self._space, self._search.reference(maxima[row]), self._workers.rng)
             with suppress(EmptyTarget):
-                parts += self._probed_from(region, self._start(region, {}, _ALONG), estimate)
+                parts += self._probed_from(region, start(region), estimate)
         return parts
 
     def _in_strong_precession(self, found: Candidates, estimate: Estimate, ln_floor: float) -> list[Part]:
@@ -71,26 +79,24 @@ class Probes:
             return []
         if max(map(full.ln_likelihood, self._known)) < max(estimate.ln_best + POOR_FIT, ln_floor):
             return []
-        found, parts = found[np.argsort(-found.ln_mass)], []
+        found = found[np.argsort(-found.ln_mass)]
+        best = found[self._search.climber.distinct(found)][:_MOST_PROBES]
         means, widths = np.transpose([_STRONG_PRECESSION.get(name, (0.0, 1.0)) for name in space.loose])
-        for row in np.flatnonzero(self._search.climber.distinct(found))[:_MOST_PROBES]:
-            region = SummedRegion.about(space, self._search.reference(found[row]), self._workers.rng)
-            start = Proposal.of(cast(Ridge, region.chart).beside(means, widths))
-            with suppress(EmptyTarget):
-                parts += self._probed_from(region, start, estimate)
-        return parts
+        return self._at_maxima(
+            best, lambda region: Proposal.of(cast(Ridge, region.chart).beside(means, widths)), estimate
+        )
 
-    def _promising(self, found: Candidates, estimate: Estimate, ln_floor: float) -> list[Candidates]:
+    def _promising(self, found: Candidates, estimate: Estimate, ln_floor: float) -> Candidates:
         """The maxima that are worth a probe and have had none, best first."""
         # Another maximum may gain twice what the best has gained beyond chance. With no gain, the ranking stands.
         allowance = 2 * (estimate.ln_best - found.statistic.max() / 2 - _CHANCE) - max(ln_floor - estimate.ln_best, 0)
         found, done = found[np.argsort(-found.ln_mass)], len(self._probed)
         found = self._probed + found[found.ln_mass > found.ln_mass[0] - allowance]
         if len(found) == done:
-            return []
+            return found[:0]
         rows = done + np.flatnonzero(self._search.climber.distinct(found)[done:])[: _MOST_PROBES - done]
         self._probed += found[rows]
-        return [found[row] for row in rows]
+        return found[rows]
 
     def _at_source(self, source: Source, estimate: Estimate) -> list[Part]:
         """A few draws show whether the integral already reaches a source, which saves annealing there."""
