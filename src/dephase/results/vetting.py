@@ -58,6 +58,13 @@ class Alternative:
     #: For one that fits too poorly to be worth computing: the ln B that it does not reach.
     below: float | None = None
 
+    @property
+    def shown_ln_bayes_factor(self) -> str | None:
+        """Its ln B or the bound on it, to the tenth of a nat to which it is known."""
+        if self.below is not None:
+            return f"below {self.below:z.1f}"
+        return None if self.ln_bayes_factor is None else f"{self.ln_bayes_factor:z.1f}"
+
 
 @dataclass(frozen=True)
 class Subset:
@@ -117,11 +124,7 @@ class Vetting:
 
     def tables(self) -> list[Table]:
         rows = [
-            [
-                each.description,
-                each.ln_bayes_factor if each.below is None else f"below {each.below:.1f}",
-                each.failure or ("yes" if each.explains else "no"),
-            ]
+            [each.description, each.shown_ln_bayes_factor, each.failure or ("yes" if each.explains else "no")]
             for each in self.alternatives
         ]
         caption = f"GR with more physics, against the deviation's ln B of {self.ln_bayes_factor:.1f}"
