@@ -3,7 +3,10 @@ import pytest
 from shortcuts import problem
 
 import dephase as dp
+from dephase.evidence.bank import Bank
+from dephase.study import Study
 from validation.harness import reference
+from validation.random_studies import MERGER_WIDTHS, WIDTHS, random_study
 
 
 @pytest.mark.parametrize("row", range(17))
@@ -26,6 +29,25 @@ def test_the_fitting_factor_is_global_and_falls_steadily():
     sweep = [dp.forecast(*problem(values={"injection.dchi_3": x})).fitting_factor for x in np.arange(-0.3, 0.5, 0.02)]
     assert max(sweep) <= 1
     assert np.all(np.diff(sweep[:15]) > -1e-5) and np.all(np.diff(sweep[15:]) < 1e-5)
+
+
+@pytest.mark.parametrize("number", [32, 33])
+def test_the_fitting_factor_in_a_network_does_not_depend_on_the_snr(number):
+    """A faint signal's posterior covers several modes of the sky, of which only one holds the best fit."""
+    study, rng = random_study(number), np.random.default_rng(number)
+    study["injection"] |= {name: (WIDTHS | MERGER_WIDTHS)[name] * rng.uniform(-1, 1) for name in study["test"]}
+    faint, loud = (Study(study).with_values({"injection.snr": snr}) for snr in (7, 25))
+    first, second = (dp.forecast(each.model(), each.data(), each.prior()).fitting_factor for each in (faint, loud))
+    assert first == pytest.approx(second, abs=3e-4)
+
+
+def test_only_a_signal_that_gr_cannot_fit_needs_a_bank(monkeypatch):
+    banks, filtered = [], Bank.filtered
+    monkeypatch.setattr(Bank, "filtered", lambda bank, *rest: banks.append(bank) or filtered(bank, *rest))
+    assert dp.forecast(*problem(values={"injection.dchi_3": 0.1})).fitting_factor > 0.99
+    assert not banks
+    assert dp.forecast(*problem(values={"injection.dchi_3": 0.45, "injection.snr": 100})).fitting_factor < 0.99
+    assert banks
 
 
 def test_an_exact_degeneracy_is_named_and_the_forecast_goes_on():

@@ -25,7 +25,8 @@ from dephase.samplers.weights import normalised, tempered
 from dephase.waveforms.harmonics import Source
 
 _POINTS = 512
-_SETTLED = 0.003  # nats, or less for a quiet signal, whose match a nat changes more
+_LEAST_SNR = 25.0  # at which a fit is made
+_SETTLED = 0.003  # nats, or less for a poor fit, whose match a nat changes more
 _COOLING, _MOST_COOLINGS = 4.0, 20
 _DAMPINGS = 10.0 ** np.arange(-1, 4)
 _MOST_STEPS = 30
@@ -43,20 +44,27 @@ class BestFit:
     ln_gain: float  # how much ln L rose when the angles were set free
 
 
-def best_fit(solution: Solution, prior: Prior, true: Source | None, whitened: Whitened, workers: Workers) -> BestFit:
+def best_fit(
+    solution: Solution, prior: Prior, true: Source, is_own: bool, whitened: Whitened, workers: Workers
+) -> BestFit:
     """Cool the posterior onto its highest point; then let the angles move too, within ``prior``.
 
-    ``true`` is the signal, if the solution's own model made it.
+    ``true`` holds the signal's parameters, and ``is_own`` says whether the solution's own model made it.
     """
     model, data = solution.space.model, solution.space.data
     sources, ln_weights = solution.estimate.weighted()
     nodes = as_parameters(data, sources), normalised(ln_weights)
-    if true is not None and holds(prior, data, true):
+    if is_own and holds(prior, data, true):
         return BestFit(dict(true), 1.0, _edges(prior, data, true, *nodes), 0.0)
     # At its best amplitude, a source's ln L is (d|h)²/2(h|h).
     ln_likelihoods, snr = sources.pop("log_likelihood"), sources.pop("snr")
-    start = take(sources, np.argmax(ln_likelihoods / snr + snr / 2))
-    held, ln_held = _matched(whitened, _cooled(Space(model, data, solution.space.prior, False), start, workers))
+    # The best draw finds a maximum far from the signal, but often lies in a lesser mode of the sky.
+    starts = take(sources, np.argmax(ln_likelihoods / snr + snr / 2)), true
+    # A match does not depend on the SNR, but a faint signal's ridge is too broad to lead to its top.
+    noise = min(1, -2 * data.ln_noise_evidence / _LEAST_SNR**2)
+    space = Space(model, data.with_noise_scaled(noise), solution.space.prior, False)
+    tops = [top for start in starts if (top := _cooled(space, start, workers))]
+    held, ln_held = max((_matched(whitened, top) for top in tops or starts[:1]), key=lambda pair: pair[1])
     edges = _edges(prior, data, held, *nodes)
     source, ln_likelihood = held, ln_held
     if (moved := _with_free_angles(whitened, prior, held, edges)) is not held:
@@ -74,12 +82,17 @@ def holds(prior: Prior, data: Data, source: Source) -> bool:
 
 
 def _cooled(space: Space, start: Source, workers: Workers) -> dict[str, Array]:
-    """Fit a mixture to prior × L^β at the start's angles while β rises, until the best ln L stops rising."""
+    """Fit a mixture to prior × L^β at the start's angles while β rises, until the best ln L stops rising.
+
+    The result is empty if no draw about the start lies in the prior.
+    """
     region = SampledRegion.about(space, Reference(space.model, space.data, start), 2 * FIRST_PANELS)
-    proposal, best, ln_best, beta = Proposal.of(region.broad[1]), dict(start), -np.inf, 1 / _COOLING**2
+    proposal, best, ln_best, beta = Proposal.of(region.broad[1]), {}, -np.inf, 1 / _COOLING**2
     for _ in range(_MOST_COOLINGS):
         draws = region.along_ridge(proposal.points(workers.uniforms, _POINTS), workers.rng)
         values = np.where(np.isfinite(draws.ln_density), draws.notes["ln_best"], -np.inf)
+        if not np.isfinite(values).any():
+            break
         if values.max() > ln_best:
             best, ln_best = take(draws.source, values.argmax()), values.max()
         if ln_best - np.sort(values)[-_POINTS // 50] < 3 * _SETTLED * min(1, ln_best / 200):
@@ -126,7 +139,7 @@ def _with_free_angles(
     free = {name for name in ANGLES if public_name(name, data) in prior.distributions}
     if not free or (len(data.instrument.channels) == 1 and whitened.model.factorises):
         return source
-    return polished(whitened, prior, source, edges, 5 * _SETTLED)
+    return polished(whitened, prior, source, edges, 5 * _SETTLED * min(1, -2 * data.ln_noise_evidence / _LEAST_SNR**2))
 
 
 def polished(

@@ -187,13 +187,12 @@ def _evidence(
     Laplace's factor, whose error is nearly the same for every hypothesis. That fails for a faint signal, and for
     several harmonics, whose ratios tie the angles to the masses. There the angles are sampled.
     """
-    own = true if is_own else None
     if not data.has_constant_response and len(model.waveform.orders) == 1:
-        ln_evidence, solution, fit = _at_best_angles(model, data, prior, true, own, whitened, workers, size)
+        ln_evidence, solution, fit = _at_best_angles(model, data, prior, true, is_own, whitened, workers, size)
         if ln_evidence > FAINT:
             return ln_evidence, solution, fit
     solution = solved(model, data, prior, [true], size, workers, checks=False)
-    return solution.estimate.ln_value, solution, best_fit(solution, prior, own, whitened, workers)
+    return solution.estimate.ln_value, solution, best_fit(solution, prior, true, is_own, whitened, workers)
 
 
 def _at_best_angles(
@@ -201,7 +200,7 @@ def _at_best_angles(
     data: Data,
     prior: Prior,
     true: Source,
-    own: Source | None,
+    is_own: bool,
     whitened: Whitened,
     workers: Workers,
     size: int,
@@ -211,7 +210,7 @@ def _at_best_angles(
     for _ in range(2):
         held = prior.fixing({public_name(name, data): source[name] for name in ANGLES})
         solution = solved(model, data, held, [source], size, workers, checks=False)
-        fit = best_fit(solution, prior, own, whitened, workers)
+        fit = best_fit(solution, prior, true, is_own, whitened, workers)
         if fit.ln_gain < _OTHER_ANGLES:
             break
         source = fit.source

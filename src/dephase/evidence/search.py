@@ -39,6 +39,8 @@ _AS_LOUD = 0.98  # of SNR²
 #: signal.
 _SAME_MAXIMUM, _NOISE, _MISFIT = 1.0, 7.0, 4.0
 _MOST_SEARCHES = 8
+#: A maximum explains the data if it leaves less than this SNR² of them, and less than this share.
+_UNEXPLAINED, _UNEXPLAINED_SHARE = 20.0, 0.05
 #: Nats that the sky, the time, the orientation and the distance take from any signal's evidence, at the least.
 _LEAST_OCCAM = 8.0
 
@@ -79,13 +81,16 @@ class Search:
         found = sum(each.statistic[0] > best.statistic[0] - _SAME_MAXIMUM for each in self._tops)
         return best.statistic[0] < _NOISE**2 or (found > 1 and self.climber.misfit(best) < _MISFIT)
 
-    def found(self, known: Sequence[Reference] = (), told: bool = False) -> Findings:
+    def found(self, known: Sequence[Reference] = (), told: bool = False, thorough: bool = True) -> Findings:
         """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
 
         The signals ``known`` from an injection or from another hypothesis are followed into this prior as well. If
-        the search is ``told`` that they are the whole signal, it spends less on its bank.
+        the search is ``told`` that they are the whole signal, it spends less on its bank. Unless it is ``thorough``,
+        it needs no bank if following them leaves next to nothing of the data unexplained.
         """
         found = [self.along(reference) for reference in known]
+        if not thorough and (whole := next(filter(self._explains_the_data, found), None)):
+            return Findings(whole, whole[:0], 0, -np.inf, -np.inf)
         self._told |= told
         self._budget = _BUDGET_WHEN_TOLD if self._told else _BUDGET
         bank, templates = None, 0
@@ -123,6 +128,11 @@ class Search:
             {n: np.asarray(x) for n, x in source.items()},
             candidate.arrivals[self.matched.site_of].tolist(),
         )
+
+    def _explains_the_data(self, candidates: Candidates) -> bool:
+        """No template finds more SNR² than (d|d), so one that comes near it has no rival. Noise rules this out."""
+        power = -2 * self.cube.space.data.ln_noise_evidence
+        return bool(power - candidates.statistic.max(initial=0) < min(_UNEXPLAINED_SHARE * power, _UNEXPLAINED))
 
     def _bank(self, share: float) -> Bank:
         if share not in self._banks:
