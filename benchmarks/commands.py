@@ -11,7 +11,7 @@ from validation.harness import reference
 STUDIES = ROOT / "benchmarks" / "studies"
 PAPER = EXAMPLES / "bayes-factor.toml"
 XPHM = SHARED / "studies" / "gw150914-xphm.toml"
-EVENTS, POPULATION = 100, (0.1, 0.2)  # the mean and spread behind the posteriors that are combined
+EVENTS, POPULATION = (50, 500), (0.1, 0.2)  # the mean and spread behind the posteriors that are combined
 
 
 def _cost(usage: Usage) -> list[str]:
@@ -162,7 +162,7 @@ def _write_posteriors(folder: Path) -> None:
     rotation = np.linalg.qr(rng.standard_normal((8, 8)))[0]
     table = pd.DataFrame(rng.standard_normal((10**6, 8)) * 2.0 ** np.arange(8) @ rotation, columns=names)
     table.to_csv(folder / "million.csv", index=False, float_format="%.8g")
-    for number in range(EVENTS):
+    for number in range(max(EVENTS)):
         width = rng.uniform(0.05, 0.3)
         centre = rng.normal(*POPULATION) + rng.normal(0, width)
         pd.DataFrame({"dchi_3": rng.normal(centre, width, 10_000)}).to_csv(folder / f"event-{number}.csv", index=False)
@@ -173,20 +173,21 @@ def files(session: Session) -> Table:
     session.isolated(_write_posteriors, session.scratch)
     pca = session.warm("pca", session.scratch / "million.csv")
     events = sorted(session.scratch.glob("event-*.csv"))
-    combined = session.warm("combine", "--prior", "dchi_3=Uniform(-4, 4)", *events)
 
     def widths() -> str:
         return f"widths within {max(abs(std / 2**i - 1) for i, std in enumerate(pca.output['pca']['std'])):.2%}"
 
-    def population() -> str:
+    def population(combined: Usage) -> str:
         found = combined.output["deviations"]["dchi_3"]["population"]
         pairs = zip(("mean", "spread"), POPULATION, strict=True)
         return "; ".join(f"{key} {found[key]['q05']:.3f} to {found[key]['q95']:.3f} (true: {x})" for key, x in pairs)
 
-    rows = [
-        ["`dephase pca`, a CSV file of a million rows", *_cost(pca), pca.failure or widths()],
-        [f"`dephase combine`, {EVENTS} events of 10,000 rows", *_cost(combined), combined.failure or population()],
-    ]
+    rows = [["`dephase pca`, a CSV file of a million rows", *_cost(pca), pca.failure or widths()]]
+    for count in EVENTS:
+        usage = session.warm("combine", "--prior", "dchi_3=Uniform(-4, 4)", *events[:count])
+        rows.append(
+            [f"`dephase combine`, {count} events of 10,000 rows", *_cost(usage), usage.failure or population(usage)]
+        )
     return Table("Posterior files.", ["job", "CPU s", "wall s", "GB", "accuracy"], rows)
 
 
