@@ -21,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Sweeping the imported libraries' objects at exit would be a tenth of a short command.
     atexit.register(gc.freeze)
+    # They hold next to no garbage, so frequent collections while they load are wasted.
+    gc.set_threshold(50_000)
     # Once glibc has freed a block this large it keeps smaller ones for reuse, and arrays stop faulting in fresh pages.
     bytes(30 * 2**20)
     from dephase.cli.app import app

@@ -200,7 +200,7 @@ class Climber:
     def _binned(self, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's phase at the nodes, and its weights W with shape (n, channels, nodes)."""
         matched, parts = self._matched, []
-        for rows in np.array_split(np.arange(len(candidates)), -(-len(candidates) * len(matched.f) // 2**17) or 1):
+        for rows in np.array_split(np.arange(len(candidates)), -(-len(candidates) * len(matched.f) // 2**19) or 1):
             if len(rows):
                 source = self._cube.from_unit(candidates.unit[rows]) | {"time": candidates.time[rows]}
                 parts.append(self._panels.projected(matched.weighted * phasor(self._phase_on_grid(source))[:, None]))

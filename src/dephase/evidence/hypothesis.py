@@ -65,7 +65,7 @@ def solved(
     is below ``ln_floor``, and still is after one fresh look, is left rough.
     """
     told = told and bool(known)
-    space, explorer, ln_best = explored(model, data, prior, known, told, goal, workers, earlier, checks)
+    space, explorer, ln_best = explored(model, data, prior, known, told, goal, workers, earlier)
     first = explorer.findings
     estimate = integrated(
         Estimate(explorer.first_parts(), ()), goal, explorer.further_parts, workers, ln_best, ln_floor
@@ -111,19 +111,15 @@ def explored(
     goal: float,
     workers: Workers,
     earlier: Solution | None = None,
-    thorough: bool = True,
 ) -> tuple[Space, Explorer, float]:
-    """The hypothesis's space, the explorer that suits its data, and ln L of the best signal known.
-
-    ``thorough`` is as for ``Search.found``.
-    """
+    """The hypothesis's space, the explorer that suits its data, and ln L of the best signal known."""
     space, ln_best = Space(model, data, prior, with_inclination=not model.factorises), 0.0
     findings: Findings | None = None
     # A signal in space is long and loud. If it is known, a search would cost much and could add nothing.
     if not told or not any(each.detector.in_space for each in data.observations):
         workers.tell("searching the prior")
         search, references = Search(space, workers.rng), [as_found(model, data, source) for source in known]
-        findings = search.found(references, told, thorough)
+        findings = search.found(references, told)
         if not len(findings.candidates):
             raise ComputationError("no template of the prior has any power in the band, or arrives within its times")
         best = findings.candidates[int(findings.candidates.ln_mass.argmax())]

@@ -73,29 +73,32 @@ class Search:
     def is_settled(self) -> bool:
         """Whether to stop: two searches have found the same loudest maximum, and it fits the signal in every band.
 
-        A search that has reached a signal that it was told has nothing to settle, and none goes on beyond its budget.
+        A search that has reached a signal that it was told, or explained the data, has nothing to settle. None goes on
+        beyond its budget.
         """
-        if self._reached or self._spent > self._budget or not 0 < len(self._tops) < _MOST_SEARCHES:
+        if self._reached or self._has_explained_the_data:
+            return True
+        if self._spent > self._budget or not 0 < len(self._tops) < _MOST_SEARCHES:
             return True
         best = max(self._tops, key=lambda each: each.statistic[0])
         found = sum(each.statistic[0] > best.statistic[0] - _SAME_MAXIMUM for each in self._tops)
         return best.statistic[0] < _NOISE**2 or (found > 1 and self.climber.misfit(best) < _MISFIT)
 
-    def found(self, known: Sequence[Reference] = (), told: bool = False, thorough: bool = True) -> Findings:
+    def found(self, known: Sequence[Reference] = (), told: bool = False) -> Findings:
         """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
 
         The signals ``known`` from an injection or from another hypothesis are followed into this prior as well. If
-        the search is ``told`` that they are the whole signal, it spends less on its bank. Unless it is ``thorough``,
-        it needs no bank if following them leaves next to nothing of the data unexplained.
+        the search is ``told`` that they are the whole signal, it spends less on its bank. It needs none if they
+        lead to a maximum that explains the data.
         """
         found = [self.along(reference) for reference in known]
-        if not thorough and (whole := next(filter(self._explains_the_data, found), None)):
-            return Findings(whole, whole[:0], 0, -np.inf, -np.inf)
         self._told |= told
         self._budget = _BUDGET_WHEN_TOLD if self._told else _BUDGET
         bank, templates = None, 0
         while True:
             self._loudest = max(self._loudest, *(each.statistic.max(initial=0) ** 0.5 for each in found), 0)
+            if bank is None and found and self._has_explained_the_data:
+                return Findings(sum(found[1:], found[0]), found[0][:0], 0, -np.inf, -np.inf)
             wanted = self._needed(bank) if self._loudest else _LEAST_RECOVERED
             if bank is not None and self._affordable(wanted).recovered <= bank.recovered:
                 break
@@ -109,7 +112,8 @@ class Search:
             told and self._loudest**2 > _AS_LOUD * max(each.norm for each in known)
         )
         crowded = survey.statistic[min(_KEPT, len(survey)) - 1] > _CROWDED * self._loudest**2
-        if len(candidates) and (crowded or not (reached and told)) and bank.size < self._bank(_DISTINGUISHING).size:
+        may_have_stalled = (crowded or not (reached and told)) and not self._has_explained_the_data
+        if len(candidates) and may_have_stalled and bank.size < self._bank(_DISTINGUISHING).size:
             for downwards in (True, False):
                 candidates += self.climber.extended(candidates, self._rng, downwards)
         self._tops += [candidates[[int(candidates.statistic.argmax())]]] if len(candidates) else []
@@ -129,10 +133,14 @@ class Search:
             candidate.arrivals[self.matched.site_of].tolist(),
         )
 
-    def _explains_the_data(self, candidates: Candidates) -> bool:
-        """No template finds more SNR² than (d|d), so one that comes near it has no rival. Noise rules this out."""
+    @property
+    def _has_explained_the_data(self) -> bool:
+        """Whether the loudest maximum has nearly all of (d|d), which only data without noise allow.
+
+        No template can find more, so any that rivals it must resemble it, and lie on its ridge.
+        """
         power = -2 * self.cube.space.data.ln_noise_evidence
-        return bool(power - candidates.statistic.max(initial=0) < min(_UNEXPLAINED_SHARE * power, _UNEXPLAINED))
+        return power - self._loudest**2 < min(_UNEXPLAINED_SHARE * power, _UNEXPLAINED)
 
     def _bank(self, share: float) -> Bank:
         if share not in self._banks:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
-from scipy.optimize import minimize
 
 from dephase.analysis.vetting.fits import Fit, whitened_strain
 from dephase.analysis.vetting.residuals import loudest_wavelet, place
@@ -159,6 +158,8 @@ def _fixed(basis: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 
 def _refined(start: Wavelet, observation: Observation, whitened: np.ndarray) -> Wavelet:
     """The wavelet of unit SNR near a tile that overlaps some whitened values most."""
+    from scipy.optimize import minimize
+
     length, band = start.quality / (2 * np.pi * start.frequency), observation.frequencies[[0, -1]]
 
     def at(x: np.ndarray) -> Wavelet:
