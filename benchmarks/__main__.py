@@ -36,7 +36,8 @@ def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy"))
     cores = len(os.sched_getaffinity(0))
-    return f"{model[1] if model else platform.machine()}, {cores} cores; Python {platform.python_version()}, {versions}"
+    processor = model[1] if model else platform.machine()
+    return f"{processor}, {cores} core{'s' * (cores > 1)}; Python {platform.python_version()}, {versions}"
 
 
 def markdown(table: Table, origin: str) -> str:

@@ -11,6 +11,7 @@ from validation.harness import reference
 STUDIES = ROOT / "benchmarks" / "studies"
 PAPER = EXAMPLES / "bayes-factor.toml"
 XPHM = SHARED / "studies" / "gw150914-xphm.toml"
+INJECTIONS = 60  # of the campaign that is timed on one core and on two
 EVENTS, POPULATION = (50, 500), (0.1, 0.2)  # the mean and spread behind the posteriors that are combined
 
 
@@ -204,15 +205,14 @@ def scaling(session: Session) -> Table:
     longer = session.warm("run", PAPER, "--set", f"data.minimum_frequency={30 * 10 ** (-3 / 8):.3f}")
     rows = [compared("bayes-factor, then a signal ten times longer", base, longer, "cpu")]
     if len(os.sched_getaffinity(0)) > 1:
-        injections = 200 if session.full else 60
         jobs = {
             **({"gw150914-xphm": ["run", XPHM]} if XPHM.exists() else {}),
             "lisa-generation": ["run", EXAMPLES / "lisa-generation.toml"],
-            f"a campaign of {injections}": [
+            f"a campaign of {INJECTIONS}": [
                 "campaign",
                 EXAMPLES / "background.toml",
                 "--set",
-                f"campaign.injections={injections}",
+                f"campaign.injections={INJECTIONS}",
             ],
         }
         for title, arguments in jobs.items():

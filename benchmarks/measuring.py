@@ -19,6 +19,7 @@ SHARED = ROOT.parent / "shared"
 EXAMPLES = ROOT / "src" / "dephase" / "study" / "examples"
 #: What dephase gives each hypothesis by default, and so what a peer is asked for.
 EFFECTIVE_SAMPLES = 2000
+_LONG = 30.0  # CPU seconds
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,13 @@ class Session:
         return Usage(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 2**20, output, failure)
 
     def warm(self, *arguments: Any) -> Usage:
-        """A command with a filled cache: it is run again if it compiled anything, and thrice in full mode."""
+        """A command with a filled cache: it is run again if it compiled anything.
+
+        Full mode takes the median of three runs, unless one is long enough to average out the machine's noise.
+        """
         before, usage = self.compiled(), self.command(*arguments)
         runs = [usage] if self.compiled() == before else []
-        while len(runs) < (3 if self.full else 1):
+        while len(runs) < (3 if self.full and usage.cpu < _LONG else 1):
             runs.append(self.command(*arguments))
         return sorted(runs, key=lambda each: each.cpu)[len(runs) // 2]
 
