@@ -3,7 +3,7 @@ import pytest
 from shortcuts import problem
 
 import dephase as dp
-from dephase.evidence.bank import Bank
+from dephase.evidence.climbing import Climber
 from dephase.study import Study
 from validation.harness import reference
 from validation.random_studies import MERGER_WIDTHS, WIDTHS, random_study
@@ -41,13 +41,13 @@ def test_the_fitting_factor_in_a_network_does_not_depend_on_the_snr(number):
     assert first == pytest.approx(second, abs=3e-4)
 
 
-def test_only_a_signal_that_gr_cannot_fit_needs_a_bank(monkeypatch):
-    banks, filtered = [], Bank.filtered
-    monkeypatch.setattr(Bank, "filtered", lambda bank, *rest: banks.append(bank) or filtered(bank, *rest))
-    assert dp.forecast(*problem(values={"injection.dchi_3": 0.1})).fitting_factor > 0.99
-    assert not banks
+def test_only_a_signal_that_gr_cannot_fit_needs_the_beam_search(monkeypatch):
+    beams, extended = [], Climber.extended
+    monkeypatch.setattr(Climber, "extended", lambda *arguments: beams.append(1) or extended(*arguments))
+    assert dp.forecast(*problem(values={"injection.dchi_3": 0.3})).fitting_factor > 0.99
+    assert not beams
     assert dp.forecast(*problem(values={"injection.dchi_3": 0.45, "injection.snr": 100})).fitting_factor < 0.99
-    assert banks
+    assert beams
 
 
 def test_an_exact_degeneracy_is_named_and_the_forecast_goes_on():

@@ -88,8 +88,7 @@ class Search:
         """Search with a bank that would see any signal as loud as the loudest found, if the budget allows one.
 
         The signals ``known`` from an injection or from another hypothesis are followed into this prior as well. If
-        the search is ``told`` that they are the whole signal, it spends less on its bank. It needs none if they
-        lead to a maximum that explains the data.
+        the search is ``told`` that they are the whole signal, it spends less on its bank.
         """
         found = [self.along(reference) for reference in known]
         self._told |= told
@@ -97,8 +96,6 @@ class Search:
         bank, templates = None, 0
         while True:
             self._loudest = max(self._loudest, *(each.statistic.max(initial=0) ** 0.5 for each in found), 0)
-            if bank is None and found and self._has_explained_the_data:
-                return Findings(sum(found[1:], found[0]), found[0][:0], 0, -np.inf, -np.inf)
             wanted = self._needed(bank) if self._loudest else _LEAST_RECOVERED
             if bank is not None and self._affordable(wanted).recovered <= bank.recovered:
                 break
@@ -137,7 +134,8 @@ class Search:
     def _has_explained_the_data(self) -> bool:
         """Whether the loudest maximum has nearly all of (d|d), which only data without noise allow.
 
-        No template can find more, so any that rivals it must resemble it, and lie on its ridge.
+        No template can find more, so no louder maximum is left to seek. A bank is still needed: a quieter plateau
+        may hold much of the evidence.
         """
         power = -2 * self.cube.space.data.ln_noise_evidence
         return power - self._loudest**2 < min(_UNEXPLAINED_SHARE * power, _UNEXPLAINED)
