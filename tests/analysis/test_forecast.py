@@ -44,9 +44,9 @@ def test_the_fitting_factor_in_a_network_does_not_depend_on_the_snr(number):
 def test_only_a_signal_that_gr_cannot_fit_needs_the_beam_search(monkeypatch):
     beams, extended = [], Climber.extended
     monkeypatch.setattr(Climber, "extended", lambda *arguments: beams.append(1) or extended(*arguments))
-    assert dp.forecast(*problem(values={"injection.dchi_3": 0.3})).fitting_factor > 0.99
+    dp.forecast(*problem(values={"injection.dchi_3": 0.3, "injection.snr": 20}))  # GR leaves an SNR² of 8
     assert not beams
-    assert dp.forecast(*problem(values={"injection.dchi_3": 0.45, "injection.snr": 100})).fitting_factor < 0.99
+    dp.forecast(*problem(values={"injection.dchi_3": 0.3, "injection.snr": 40}))  # and here one of 33
     assert beams
 
 
