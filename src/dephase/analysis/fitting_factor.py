@@ -60,9 +60,7 @@ def best_fit(
     ln_likelihoods, snr = sources.pop("log_likelihood"), sources.pop("snr")
     # The best draw finds a maximum far from the signal, but often lies in a lesser mode of the sky.
     starts = take(sources, np.argmax(ln_likelihoods / snr + snr / 2)), true
-    # A match does not depend on the SNR, but a faint signal's ridge is too broad to lead to its top.
-    noise = min(1, -2 * data.ln_noise_evidence / _LEAST_SNR**2)
-    space = Space(model, data.with_noise_scaled(noise), solution.space.prior, False)
+    space = Space(model, data.with_noise_scaled(_noise_factor(data)), solution.space.prior, False)
     tops = [top for start in starts if (top := _cooled(space, start, workers))]
     held, ln_held = max((_matched(whitened, top) for top in tops or starts[:1]), key=lambda pair: pair[1])
     edges = _edges(prior, data, held, *nodes)
@@ -79,6 +77,14 @@ def holds(prior: Prior, data: Data, source: Source) -> bool:
     fixed = all(np.isclose(values.get(name, 0), value, rtol=1e-12, atol=0) for name, value in prior.fixed.items())
     inside = all(low <= values[name] <= high for name, (low, high) in prior.edges.items() if name in values)
     return fixed and inside and bool(np.isfinite(prior.ln_constrained_density(values)))
+
+
+def _noise_factor(data: Data) -> float:
+    """The factor on the PSD that raises a faint signal to ``_LEAST_SNR``.
+
+    A match does not depend on the SNR, but a faint signal's ridge is too broad to lead to its top.
+    """
+    return min(1, -2 * data.ln_noise_evidence / _LEAST_SNR**2)
 
 
 def _cooled(space: Space, start: Source, workers: Workers) -> dict[str, Array]:
@@ -139,7 +145,7 @@ def _with_free_angles(
     free = {name for name in ANGLES if public_name(name, data) in prior.distributions}
     if not free or (len(data.instrument.channels) == 1 and whitened.model.factorises):
         return source
-    return polished(whitened, prior, source, edges, 5 * _SETTLED * min(1, -2 * data.ln_noise_evidence / _LEAST_SNR**2))
+    return polished(whitened, prior, source, edges, 5 * _SETTLED * _noise_factor(data))
 
 
 def polished(
