@@ -134,8 +134,8 @@ class Search:
     def _has_explained_the_data(self) -> bool:
         """Whether the loudest maximum has nearly all of (d|d), which only data without noise allow.
 
-        No template can find more, so no louder maximum is left to seek. A bank is still needed: a quieter plateau
-        may hold much of the evidence.
+        No template can find more, so no much louder maximum is left to seek. A bank is still needed: a quieter
+        plateau may hold much of the evidence.
         """
         power = -2 * self.cube.space.data.ln_noise_evidence
         return power - self._loudest**2 < min(_UNEXPLAINED_SHARE * power, _UNEXPLAINED)
