@@ -153,3 +153,13 @@ def test_paths_and_results_give_one_catalogue():
     ):
         with pytest.raises(InputError, match=message):
             call([given])
+
+
+def test_an_interval_that_misses_gr_is_set_beside_the_chance_of_that():
+    def answer(mean):
+        first, other = event(0, mean), event(1, name="dchi_4")
+        both = replace(first, samples=first.samples | other.samples, priors=first.priors | other.priors)
+        return combine([both]).summary().answer
+
+    assert "1 of 2 deviations, and not for dchi_3. If GR is right, about one such interval in ten" in answer(0.4)
+    assert answer(0.0).endswith("holds GR for 2 of 2 deviations.")

@@ -9,6 +9,7 @@ from dephase.analysis.event import some
 from dephase.results.pca_summary import deviation_table, pca_checks, pca_table, significance
 from dephase.results.summary import Check, Summary, Table, plus_minus, to_precision
 from dephase.results.theory_bounds import with_error
+from dephase.stats.hierarchy import Population
 from dephase.stats.summary import summarise
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def _answer(catalogue: Catalogue) -> str:
         outside = [name for name, numbers in shared.items() if not numbers["q05"] <= 0 <= numbers["q95"]]
         answer = f"From {count}, the 90% interval of the shared value holds GR for {len(shared) - len(outside)} of "
         answer += f"{len(shared)} deviations" + (f", and not for {', '.join(outside)}." if outside else ".")
+        answer += " If GR is right, about one such interval in ten misses it." * bool(outside)
     if catalogue.ln_odds is not None and catalogue.ln_odds_error is not None:
         odds, side = (
             plus_minus(catalogue.ln_odds, catalogue.ln_odds_error),
@@ -115,12 +117,13 @@ def _shared_table(catalogue: Catalogue) -> Table:
 
 
 def _population_table(catalogue: Catalogue) -> Table:
-    rows = [
-        (name, _interval(found.mean.summary()), _interval(spread), spread["q90"], f"{found.gr_credible_level:.1%}")
-        for name, each in catalogue.deviations.items()
-        if (found := each.population) and (spread := found.spread.summary())
-    ]
-    return Table("A population", ("deviation", "mean", "spread", "90% limit on spread", "GR's level"), rows)
+    def cells(found: Population) -> list[str]:
+        mean, spread = found.mean.summary(), found.spread.summary()
+        return [_interval(mean), _interval(spread), f"{spread['q90']:.2g}", f"{found.gr_credible_level:.1%}"]
+
+    rows = [[name, *cells(each.population)] for name, each in catalogue.deviations.items() if each.population]
+    caption = "A population (GR's level: the posterior's mass where it is denser than at GR)"
+    return Table(caption, ("deviation", "mean", "spread", "90% limit on spread", "GR's level"), rows)
 
 
 def _event_table(catalogue: Catalogue) -> Table:

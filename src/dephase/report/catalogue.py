@@ -83,7 +83,10 @@ def _overview(catalogue: Catalogue, constrained: list[CombinedDeviation]) -> lis
     )
     plots = [Plot("violins", figure_of(term_violins(catalogue)), caption)]
     if any(term.has_any_bound for term in constrained):
-        caption = "Each event's upper limit, and that on a value which all share. A term without a bound has no mark."
+        caption = (
+            "Each event's upper limit, and that on a value which all share. A term without a bound has no mark. If any "
+            "post-Newtonian term has a bound, only such terms are shown."
+        )
         plots.append(Plot("bounds", figure_of(upper_bounds(catalogue)), caption))
     if sum(term.population is not None for term in constrained) > 1:
         caption = "The 90% region of each deviation's Gaussian population. In GR both the mean and the spread are zero."
