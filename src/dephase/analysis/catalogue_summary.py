@@ -52,8 +52,8 @@ def _answer(catalogue: Catalogue) -> str:
     else:
         outside = [name for name, numbers in shared.items() if not numbers["q05"] <= 0 <= numbers["q95"]]
         answer = f"From {count}, the 90% interval of the shared value holds GR for {len(shared) - len(outside)} of "
-        answer += f"{len(shared)} deviations" + (f", and not for {', '.join(outside)}." if outside else ".")
-        answer += " If GR is right, about one such interval in ten misses it." * bool(outside)
+        missed = f", and not for {', '.join(outside)}. If GR is right, about one such interval in ten misses it."
+        answer += f"{len(shared)} deviations" + (missed if outside else ".")
     if catalogue.ln_odds is not None and catalogue.ln_odds_error is not None:
         odds, side = (
             plus_minus(catalogue.ln_odds, catalogue.ln_odds_error),
