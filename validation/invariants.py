@@ -122,6 +122,9 @@ def compute(waveform: str, case: Row) -> Row:
 
 def judge(found: list[Row]) -> Summary:
     answered = [row for row in found if "refused" not in row]
+    refusals = [Check(None, f"Study {row['number']}: {row['refused']}") for row in found if "refused" in row]
+    if not answered:
+        return Summary("Every study is refused.", [Check(False, "No invariant could be checked."), *refusals])
     misses = [(row, label, miss, error) for row in answered for label, (miss, error) in row["misses"].items()]
     broken = [entry for entry in misses if abs(entry[2]) > max(NATS, ERRORS * entry[3])]
     held, refused = 1 - len({entry[0]["number"] for entry in broken}) / len(answered), 1 - len(answered) / len(found)
@@ -132,7 +135,7 @@ def judge(found: list[Row]) -> Summary:
         Check(not silent, f"{silent} comparisons are off by more than a nat (none may be)."),
         Check(refused < 0.02, f"{refused:.1%} of the studies are refused (under 2%)."),
         Check(None, f"The differences are {np.sqrt(np.mean(pulls**2)):.2f} stated errors, as a root mean square."),
-        *(Check(None, f"Study {row['number']}: {row['refused']}") for row in found if "refused" in row),
+        *refusals,
     ]
     columns = ["number", "total_mass", "snr", "detectors", "real", "term", "width", "true", "ln_evidence"]
     worst = sorted(misses, key=lambda entry: -abs(entry[2]))[: max(len(broken), 8)]

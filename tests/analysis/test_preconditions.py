@@ -5,6 +5,8 @@ import pytest
 from shortcuts import problem, ran
 
 import dephase as dp
+from dephase.data.signal import as_source, joined, take
+from dephase.evidence.preconditions import check_length
 
 
 def test_adding_a_detector_keeps_the_band_of_the_others(shared):
@@ -41,6 +43,19 @@ def test_an_injected_time_outside_its_prior_is_named():
 def test_a_signal_that_reaches_into_the_taper_is_refused(shared):
     with pytest.raises(dp.InputError, match="raise duration or minimum_frequency"):
         ran(shared / "faults/hidden-deviation/study.toml", "data.duration=3", "data.start_time=1239917942.9")
+
+
+@pytest.mark.parametrize("dchi_2", [-25, 25])
+def test_an_inspiral_that_the_data_contradict_is_no_reason_to_refuse(shared, dchi_2):
+    """So large a term moves the inspiral beyond the segment's start, or to after the merger."""
+    noise = dp.load_study(shared / "faults/hidden-deviation/study.toml", ["data.duration=4"]).data()
+    model, source = dp.IMRPhenomD() + dp.PostNewtonian("dchi_2"), {"chirp_mass": 20, "mass_ratio": 1, "snr": 60}
+    data = dp.inject(model, source, noise, seed=0)
+    true = take(as_source(model, data, data.injection), None)
+    fit = joined([true | {"dchi_2": np.array([dchi_2])}] * 3)
+    check_length(model, data, fit)
+    with pytest.raises(dp.InputError, match="raise duration or minimum_frequency"):
+        check_length(model, dp.inject(model, source | {"dchi_2": dchi_2}, noise, seed=0), fit)
 
 
 def test_a_half_dead_detector_fakes_no_deviation(shared):

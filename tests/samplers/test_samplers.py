@@ -13,6 +13,7 @@ from scipy import stats
 from dephase.errors import ComputationError
 from dephase.evidence import integration, nested
 from dephase.evidence.draws import Draws, Part, Workers
+from dephase.evidence.estimate import Estimate
 from dephase.likelihood.refinement import Comparison
 from dephase.samplers.annealing import anneal
 from dephase.samplers.importance import Proposal
@@ -73,7 +74,7 @@ def workers(seed):
 def by_importance(target, seed, annealed=True):
     own = workers(seed)
     proposal = anneal(target, START, own.uniforms, 4096).proposal if annealed else START
-    return integration.integrated(integration.Estimate([Part(Toy(target), proposal)], ()), 1000, lambda _: [], own, 0)
+    return integration.integrated(Estimate([Part(Toy(target), proposal)], ()), 1000, lambda _: [], own, 0)
 
 
 def test_errors_have_unit_spread_over_30_seeds():
@@ -94,6 +95,38 @@ def test_nested_sampling_gives_two_modes_their_shares():
 def test_a_plateau():
     found = by_importance(plateau, 1)
     assert found.ln_value == pytest.approx(np.log(2.8), abs=3 * found.ln_error) and found.ln_error < 0.06
+
+
+def test_rounds_with_outlying_weights_are_not_forgotten():
+    """One draw in a thousand weighs 300 more, wherever it lies, so no proposal can learn where. Z is 1.3."""
+    for seed in range(2):
+        rng, counts = np.random.default_rng(seed), []
+
+        def specked(x, rng=rng, counts=counts):
+            # The second round meets none by luck, and has enough effective samples on its own.
+            counts.append(len(x))
+            specks = np.arange(len(x)) % 1000 == 0 if len(counts) == 1 else rng.random(len(x)) < 1e-3
+            return 20 + stats.norm.logpdf(x).sum(axis=1) + np.log1p(300 * specks * (len(counts) != 2))
+
+        found = by_importance(specked, seed, annealed=False)
+        assert found.ln_value == pytest.approx(20 + np.log(1.3), abs=0.1) and found.ln_error < 0.1
+
+
+def test_the_error_holds_what_the_dropped_rounds_had():
+    own, parts = workers(0), [Part(Toy(lambda x: stats.norm.logpdf(x).sum(axis=1)), START)]
+    kept = [integration._drawn(parts, np.array([1000]), own)]
+    assert Estimate(parts, kept, dropped=[(1000, 0.0), (2000, -5.0)]).ln_error == pytest.approx(0, abs=1e-3)
+    # The oldest round lacked most of the integral, which must not hide that the next gave thrice as much.
+    dropped = [(2000, -5.0), (1000, np.log(3))]
+    assert Estimate(parts, kept, dropped=dropped).ln_error == pytest.approx(np.log(1.5), abs=1e-3)
+
+
+def test_a_faint_integral_outlasts_its_budget_before_it_is_refused(monkeypatch):
+    monkeypatch.setattr(integration, "_FAINT_BUDGET", 1e-3)
+    rng = np.random.default_rng(0)
+    found = by_importance(lambda x: plateau(x) + np.where(rng.random(len(x)) < 0.005, 0, -np.inf), 0, annealed=False)
+    assert found.effective_samples >= 100
+    assert found.ln_value == pytest.approx(np.log(2.8 * 0.005), abs=3 * found.ln_error)
 
 
 def test_hopeless_targets_are_refused(monkeypatch):

@@ -12,8 +12,9 @@ from dephase.coordinates.space import Space, normal_quantile
 from dephase.data.signal import take
 from dephase.evidence.climbing import Candidates
 from dephase.evidence.draws import Part, Workers
+from dephase.evidence.estimate import Estimate
 from dephase.evidence.exploration import Exploration
-from dephase.evidence.integration import FAINT, UNCOVERED, Estimate, ln_weights_of
+from dephase.evidence.integration import FAINT, UNCOVERED, ln_weights_of
 from dephase.evidence.probes import Probes
 from dephase.evidence.sampled_region import SampledRegion
 from dephase.evidence.search import Findings, Search, as_found

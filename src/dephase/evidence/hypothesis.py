@@ -11,8 +11,9 @@ from dephase.data.signal import ANGLES, take, with_response_needed
 from dephase.errors import ComputationError
 from dephase.evidence.completeness import Explorer, PeakExplorer, RidgeExplorer
 from dephase.evidence.draws import Workers
+from dephase.evidence.estimate import Estimate
 from dephase.evidence.exploration import Exploration
-from dephase.evidence.integration import Estimate, integrated
+from dephase.evidence.integration import integrated
 from dephase.evidence.search import Findings, Search, as_found
 from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.reference import Reference
@@ -75,7 +76,7 @@ def solved(
         if (parts := explorer.look_again(estimate, ln_floor)) is None:
             break
         promised = explorer.missing
-        estimate = integrated(Estimate(parts, ()), goal, explorer.further_parts, workers, ln_best, ln_floor)
+        estimate = integrated(estimate.restarted(parts), goal, explorer.further_parts, workers, ln_best, ln_floor)
         if estimate.ln_value < ln_floor:
             break
         # A maximum on a plateau promises far more than it holds, so the evidence must really have grown too.

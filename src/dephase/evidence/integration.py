@@ -1,22 +1,22 @@
 """Adaptive importance sampling over several regions at once, until there are enough effective samples.
 
 Each round's estimate is unbiased whatever was learnt before it. The estimate pools the latest rounds, as far back as
-that raises its effective size, so a round that met an outlying weight is dropped only once the proposals have learnt
-from it.
+that raises its effective size. That drops the rounds that met outlying weights, so the sampling goes on until those
+that are kept agree with them.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from dephase.data.signal import joined, take
+from dephase.data.signal import take
 from dephase.errors import ComputationError
 from dephase.evidence.draws import Draws, Part, Workers
+from dephase.evidence.estimate import Estimate, Round
 from dephase.likelihood.refinement import Comparison, refined
-from dephase.samplers.weights import effective_size, normalised, resampled
+from dephase.samplers.weights import normalised, resampled
 
 #: Nats by which the fast and the full-grid ln L may differ across a posterior.
 TOLERANCE = 0.05
@@ -42,104 +42,14 @@ _UNRELATED = 6.0
 _SURVIVORS, _CORRECTABLE = 2.5, 0.3
 #: Microseconds of draws in a round, beyond which stopping to adapt costs next to nothing.
 _LONG_ROUND = 1e6
-_TRUNCATED = 0.02  # of a posterior's mass, at the most
+#: An estimate may fall short of its dropped rounds by this many times the error of ln Z that the goal stands for.
+_SHORTFALL_ERRORS = 4.0
 _EARLY = 3.0  # times the tolerance, while the proposals are still learning
 _CHECKED = 16  # posterior samples on the full grid
 #: The outermost of this many samples are checked too.
 _OUTERMOST = 500
 #: Draws this many nats below the heaviest of their round are not kept.
 _WEIGHTLESS = 18.0
-
-
-@dataclass(frozen=True, eq=False)
-class Round:
-    """Each part's draws, with ln weights whose exponentials add up to the evidence, and how many were made."""
-
-    draws: Sequence[Draws]
-    ln_weights: Sequence[np.ndarray]
-    counts: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """Some rounds of the same parts, in which each draw counts equally."""
-
-    parts: Sequence[Part]
-    rounds: Sequence[Round]
-    comparisons: Sequence[Comparison] = ()  # of each part with the full grid, once they have been made
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """Of each part's draws, in all rounds."""
-        return np.sum([each.counts for each in self.rounds], axis=0)
-
-    @cached_property
-    def count(self) -> int:
-        """Of all draws."""
-        return int(self.counts.sum())
-
-    @cached_property
-    def ln_weights(self) -> list[np.ndarray]:
-        """For each part, those of its draws from all rounds. Their exponentials add up to the evidence."""
-        offsets = [each.offset for each in self.comparisons] or [0.0] * len(self.parts)
-        return [
-            np.concatenate([each.ln_weights[index] + np.log(each.counts.sum() / self.count) for each in self.rounds])
-            + offset
-            for index, offset in enumerate(offsets)
-        ]
-
-    @cached_property
-    def ln_parts(self) -> np.ndarray:
-        """ln of each part's evidence."""
-        return np.array([np.logaddexp.reduce(weights, initial=-np.inf) for weights in self.ln_weights])
-
-    @cached_property
-    def ln_value(self) -> float:
-        """ln Z."""
-        return float(np.logaddexp.reduce(self.ln_parts))
-
-    @cached_property
-    def ln_best(self) -> float:
-        """The highest ln L among the draws, or that of noise."""
-        return float(max(draws.ln_likelihood.max(initial=0) for each in self.rounds for draws in each.draws))
-
-    @cached_property
-    def effective_samples(self) -> float:
-        """Kish's effective size of the posterior's weights."""
-        return effective_size(self.ln_posterior_weights) if np.isfinite(self.ln_value) else 0.0
-
-    @cached_property
-    def ln_posterior_weights(self) -> np.ndarray:
-        """Those of all parts, with the largest truncated (Ionides 2008) if that takes away next to nothing.
-
-        The evidence and its error keep them whole.
-        """
-        ln_weights = np.concatenate(self.ln_weights)
-        truncated = np.minimum(ln_weights, self.ln_value - np.log(self.count) / 2)
-        return truncated if np.exp(truncated - self.ln_value).sum() > 1 - _TRUNCATED else ln_weights
-
-    @property
-    def ln_error(self) -> float:
-        """The standard error of ln Z, from the scatter of each part's weights and from the correction of its ln L."""
-        shares = normalised(self.ln_parts)
-        variance = max(1 / effective_size(np.concatenate(self.ln_weights)) - np.sum(shares**2 / self.counts), 0)
-        return float(
-            np.sqrt(variance + sum((s * c.offset_error) ** 2 for s, c in zip(shares, self.comparisons, strict=False)))
-        )
-
-    def draws(self, index: int) -> Draws:
-        """Those of one part, from all rounds."""
-        return Draws.joined([each.draws[index] for each in self.rounds])
-
-    def weighted(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Every source that was kept, with its log_likelihood and snr among its entries, and its ln weight."""
-        batches = []
-        for index, comparison in enumerate(self.comparisons):
-            if len(draws := self.draws(index)):
-                batches.append(
-                    draws.source | {"log_likelihood": draws.ln_likelihood + comparison.offset, "snr": draws.snr}
-                )
-        return joined(batches), self.ln_posterior_weights
 
 
 #: The latest estimate -> new parts for whatever it is known to miss.
@@ -153,55 +63,56 @@ def integrated(
 
     ``ln_best`` is ln L of the signal, if that is known. A ln Z that stays below ``ln_floor`` is left rough.
     """
-    parts, rounds, spent, checks = list(start.parts), list(start.rounds), 0.0, 0
+    spent, checks, efficiency = 0.0, 0, 0.0
+    estimate, parts = start, list(start.parts)
     cheapest = min(part.region.cost for part in parts)
     size = min(_FIRST_ROUND / (1 + (cheapest > 100)), 4 * goal)
-    estimate, efficiency = start, 0.0
     while True:
         counts = _allocated(parts, size)
         latest = _drawn(parts, counts, workers)
         spent += counts @ [part.region.cost for part in parts] * 1e-6 + 0.004 * len(parts)
-        rounds.append(_compact(latest))
-        estimate = max(
-            (Estimate(parts, rounds[first:]) for first in range(len(rounds))), key=lambda e: e.effective_samples
-        )
-        if not estimate.effective_samples and spent > 1:
-            raise ComputationError(f"none of {workers.calls:,} trial points has any posterior density")
-        rounds, found = list(estimate.rounds), estimate.effective_samples
-        workers.tell(f"{found:,.0f} of {goal:,.0f} effective samples, {len(parts)} region{'s' * (len(parts) > 1)}")
-        faint = estimate.ln_value < FAINT
-        budget = (_FAINT_BUDGET if faint else _BUDGET) * max(goal / 2000, 1) * max(cheapest / 40, 1) ** 0.75
+        pooled = Estimate(parts, [*estimate.rounds, _compact(latest)], dropped=estimate.dropped)
+        estimate = max(map(pooled.since, range(len(pooled.rounds))), key=lambda each: each.effective_samples)
+        found, faint = estimate.effective_samples, estimate.ln_value < FAINT
+        # A shortfall from a few outlying weights falls in proportion to the number of draws.
+        wanted = max(goal, found * estimate.shortfall * goal**0.5 / _SHORTFALL_ERRORS)
+        workers.tell(f"{found:,.0f} of {wanted:,.0f} effective samples, {len(parts)} region{'s' * (len(parts) > 1)}")
+        budget = _budget(found, faint) * max(goal / 2000, 1) * max(cheapest / 40, 1) ** 0.75
         # The best ln L exceeds ln Z by the Occam factor, which is margin enough against a better point close by.
         given_up = (estimate.ln_value if spent > _TRIAL_BUDGET else estimate.ln_best) < ln_floor
-        exhausted = given_up or (spent > budget and (found >= _FEWEST_SAMPLES or spent > 3 * budget))
-        previous, efficiency = efficiency, Estimate(parts, rounds[-1:]).effective_samples / counts.sum()
+        exhausted = given_up or spent > budget
+        if not found and (exhausted or spent > 1):
+            raise ComputationError(f"none of {workers.calls:,} trial points has any posterior density")
+        finished = found >= wanted or exhausted
+        previous, efficiency = efficiency, Estimate(parts, estimate.rounds[-1:]).effective_samples / counts.sum()
         added = [] if exhausted else extend(estimate)
         # Draws that a new bulk will claim from now on have nothing to teach the other parts.
         if not (grown := any(part.region.is_bulk for part in added)):
-            parts, grown = _adapted(parts, latest, refit=found < goal or bool(added), may_grow=not exhausted)
+            parts, grown = _adapted(parts, latest, refit=found < wanted or bool(added), may_grow=not exhausted)
         if added or grown:
-            parts, rounds = parts + added, []
+            parts = parts + added
+            estimate = estimate.restarted(parts)
             continue
         # One early check catches errors too large to be corrected at the end.
-        if found >= goal or exhausted or (not checks and found > _FEWEST_SAMPLES):
+        if finished or (not checks and found > _FEWEST_SAMPLES):
             checks += 1
             before, parts = parts, _sound_at_the_ends(parts, estimate, ln_best) if checks == 1 else parts
-            parts, comparisons = _checked(parts, estimate, ln_best, workers, early=found < goal and not exhausted)
+            parts, comparisons = _checked(parts, estimate, ln_best, workers, early=not finished)
             if not comparisons or any(
                 a.region.likelihood is not b.region.likelihood for a, b in zip(before, parts, strict=True)
             ):
-                rounds = _corrected(estimate, parts, workers)
-            elif found >= goal or exhausted:
+                estimate = _corrected(estimate, parts, workers)
+            elif finished:
                 if not given_up and found < min(goal, _FEWEST_FAINT_SAMPLES if faint else _FEWEST_SAMPLES):
                     what = "no signal stands out from the noise" if faint else "the posterior is too intricate"
                     raise ComputationError(
                         f"{what}: {workers.calls:,} draws gave {found:.0f} effective samples, too few to trust "
                         f"(ln Z is about {estimate.ln_value:.0f}). Narrow the prior"
                     )
-                return Estimate(parts, rounds, comparisons)
+                return replace(estimate, parts=parts, comparisons=comparisons)
         needed = (
             (1.05 if efficiency < 1.2 * previous or efficiency > 0.5 else 0.7)
-            * (goal - found * bool(rounds))
+            * (wanted - found * bool(estimate.rounds))
             / max(efficiency, 1e-9)
         )
         limit = size * (4 if efficiency > 0.1 else 1 if efficiency > 2 * previous else 2)
@@ -209,6 +120,14 @@ def integrated(
         size = float(
             np.clip(min(needed, limit, max(_LONG_ROUND * 1e-6, spent / 5) / per_draw), _FIRST_ROUND / 8, _LARGEST_ROUND)
         )
+
+
+def _budget(found: float, faint: bool) -> float:
+    """The seconds that an integral may take. It gets more while it has too few samples to trust its error."""
+    if found >= _FEWEST_SAMPLES:
+        return _FAINT_BUDGET if faint else _BUDGET
+    # A faint hypothesis that is refused takes with it those that did find a signal.
+    return _BUDGET if faint else 3 * _BUDGET
 
 
 def ln_weights_of(draws: Draws, index: int, parts: Sequence[Part], counts: np.ndarray) -> np.ndarray:
@@ -250,8 +169,8 @@ def _compact(latest: Round) -> Round:
     return Round(draws, [weights[rows] for weights, rows in zip(latest.ln_weights, kept, strict=True)], latest.counts)
 
 
-def _corrected(estimate: Estimate, parts: Sequence[Part], workers: Workers) -> list[Round]:
-    """An estimate's rounds with the weights of the parts' refined likelihoods; none if those differ too much.
+def _corrected(estimate: Estimate, parts: Sequence[Part], workers: Workers) -> Estimate:
+    """An estimate with the weights of the parts' refined likelihoods, or with no rounds if those differ too much.
 
     Light draws first play Russian roulette, which leaves the mean as it is and few draws to evaluate again.
     """
@@ -267,7 +186,10 @@ def _corrected(estimate: Estimate, parts: Sequence[Part], workers: Workers) -> l
             batches.append(replace(draws, ln_likelihood=exact))
             ln_weights.append(np.maximum(weights[rows], floor) + changes[-1])
         rounds.append(Round(batches, ln_weights, each.counts))
-    return rounds if np.std(np.concatenate(changes)) < _CORRECTABLE else []
+    if not np.std(np.concatenate(changes)) < _CORRECTABLE:
+        return Estimate(parts, ())
+    shift = Estimate(parts, rounds).ln_value - estimate.ln_value
+    return Estimate(parts, rounds, dropped=[(count, ln_value + shift) for count, ln_value in estimate.dropped])
 
 
 def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) -> tuple[list[Part], bool]:

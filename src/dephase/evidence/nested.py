@@ -16,8 +16,9 @@ from dephase.coordinates.space import Space, normal_quantile
 from dephase.data.observation import Data
 from dephase.errors import ComputationError
 from dephase.evidence.draws import Draws, Part, Region, Workers
+from dephase.evidence.estimate import Estimate, Round
 from dephase.evidence.hypothesis import Solution, explored
-from dephase.evidence.integration import TOLERANCE, Estimate, Round
+from dephase.evidence.integration import TOLERANCE
 from dephase.evidence.matched_filter import MatchedFilter
 from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.refinement import refined

@@ -97,13 +97,16 @@ def check_length(model: Model, data: Data, sources: Source) -> None:
     if not data.is_recorded:
         return
     lost, span, flat = np.zeros(()), [0.0, 0.0], [-np.inf, np.inf]
-    excess = np.zeros(())  # ln L of the sources over that of the same without their early inspiral
+    excess = np.zeros(
+        ()
+    )  # ln L of the sources over that of the same without what comes long before or after the trigger
     for each, strain in zip(data.observations, signal(model, data, sources), strict=True):
         assert each.segment is not None
         times = model.time(sources, each.frequencies)
         lost = lost + np.sum(each.weights * np.abs(strain * (1 - _window(each, times))[:, None]) ** 2, axis=(1, 2)) / 2
-        early = (strain * (times < each.segment[0] / 4)[:, None]) * _window(each, times)[:, None]
-        excess = excess + np.sum(each.weights * ((each.strain - early / 2) * early.conj()).real, axis=(1, 2))
+        is_far = (times < each.segment[0] / 4) | (times > each.segment[1] / 4)
+        far = strain * (is_far * _window(each, times))[:, None]
+        excess = excess + np.sum(each.weights * ((each.strain - far / 2) * far.conj()).real, axis=(1, 2))
         span = [min(span[0], np.median(times.min(axis=-1))), max(span[1], np.median(times.max(axis=-1)))]
         roll_off = each.recording.roll_off
         flat = [max(flat[0], each.segment[0] + roll_off), min(flat[1], each.segment[1] - roll_off)]
@@ -111,10 +114,8 @@ def check_length(model: Model, data: Data, sources: Source) -> None:
     if np.median(lost) > _LOST_TO_WINDOW and np.median(excess) > -_CONTRADICTED:
         raise InputError(
             f"the signal found lasts from {span[0]:.3g} to {span[1]:.3g} s after the trigger, but the window leaves "
-            "only "
-            f"{flat[0]:.3g} to {flat[1]:.3g} s untouched, which costs it {np.median(lost):.2g} in ln L: raise "
-            "duration or "
-            "minimum_frequency"
+            f"only {flat[0]:.3g} to {flat[1]:.3g} s untouched, which costs it {np.median(lost):.2g} in ln L: raise "
+            "duration or minimum_frequency"
         )
 
 

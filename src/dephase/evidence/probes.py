@@ -19,7 +19,8 @@ from dephase.coordinates.ridge import Ridge
 from dephase.coordinates.space import Space
 from dephase.evidence.climbing import Candidates
 from dephase.evidence.draws import Draws, Part, Workers
-from dephase.evidence.integration import FAINT, UNCOVERED, Estimate
+from dephase.evidence.estimate import Estimate
+from dephase.evidence.integration import FAINT, UNCOVERED
 from dephase.evidence.search import Search, as_found
 from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.full import FullLikelihood
