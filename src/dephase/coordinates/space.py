@@ -98,6 +98,20 @@ class Space:
                 units.append(free[name].cdf(value))
         return normal_quantile(np.clip(units, 0.01, 0.99))
 
+    def mirrored(self, z: np.ndarray) -> np.ndarray:
+        """Loose coordinates, shape (n, len(loose)), of the mirror images of sources; NaN outside the prior.
+
+        θ_JN -> π - θ_JN and φ_JL -> φ_JL + π reverse the handedness of the wave and nothing else. So an image fits as
+        well as its source, unless the detectors tell the two polarisations apart.
+        """
+        z = z.copy()
+        for name in {"theta_jn", "phi_jl"} & set(self.loose):
+            prior, column = self.prior.distributions[name], self.loose.index(name)
+            value, low = from_quantile(prior, z[:, column])[0], prior.minimum
+            image = pi - value if name == "theta_jn" else low + (value - low + pi) % (2 * pi)
+            z[:, column] = np.where((low < image) & (image < prior.maximum), normal_quantile(prior.cdf(image)), np.nan)
+        return z
+
     def with_calibration(self, source: Source, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Sources with each detector's calibration parameters drawn from their prior."""
         source = dict(source)

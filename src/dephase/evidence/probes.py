@@ -6,6 +6,8 @@ same reason, a known source is followed with all its parameters, and not only wi
 
 A hypothesis that cannot fit the signal is a harder case. Strong precession then imitates a part of what is lacking, in
 a corner of the prior so small, and so far off the ridge, that a probe must start there to find it.
+
+Any mode may have a mirror image, which the search cannot tell from it and which annealing may have lost.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,6 +28,8 @@ from dephase.evidence.summed_region import SummedRegion
 from dephase.likelihood.full import FullLikelihood
 from dephase.results.inference import POOR_FIT
 from dephase.samplers.importance import EmptyTarget, Proposal
+from dephase.samplers.mixture import fitted
+from dephase.samplers.weights import normalised, resampled
 from dephase.waveforms.harmonics import Source
 
 #: Nats that the posterior's best ln L may exceed the search's by chance, from the model's further freedom alone.
@@ -37,6 +41,9 @@ _ALONG, _ABOUT_KNOWN = 0.6, 0.25
 _STRONG_PRECESSION = {"a_1": (1.5, 0.7), "a_2": (1.0, 1.0), "theta_jn": (0.0, 0.7)}
 #: A probe joins the integral if its draws that the integral would miss hold this share of the evidence.
 _WORTH_ADDING = 0.02
+#: A part with this share of the evidence is mirrored, and probed there if the integral would miss this share of the
+#: images.
+_WORTH_MIRRORING, _MISSED_IMAGES = 0.1, 0.1
 
 
 class Probes:
@@ -49,7 +56,7 @@ class Probes:
         self._known, self._probed = list(known), first[:0]
 
     def further_parts(self, waiting: Candidates, estimate: Estimate, ln_floor: float) -> list[Part]:
-        """Parts for the modes that an estimate misses near the known sources and the search's maxima.
+        """Parts for the modes that an estimate misses near the known sources, the search's maxima and its mirror image.
 
         A maximum is passed over if not even its ln L could reach ``ln_floor``.
         """
@@ -60,7 +67,26 @@ class Probes:
             with suppress(EmptyTarget):
                 parts += self._at_source(self._known.pop(), estimate)
         promising = self._promising(self._first + waiting, estimate, ln_floor)
-        return parts + self._at_maxima(promising, lambda region: self._start(region, {}, _ALONG), estimate)
+        parts += self._at_maxima(promising, lambda region: self._start(region, {}, _ALONG), estimate)
+        if "theta_jn" in self._space.loose and estimate.ln_best > ln_floor:
+            for index in np.flatnonzero(normalised(estimate.ln_parts) > _WORTH_MIRRORING):
+                with suppress(EmptyTarget):
+                    parts += self._at_mirror_image(estimate, index)
+        return parts
+
+    def _at_mirror_image(self, estimate: Estimate, index: int) -> list[Part]:
+        """A probe from the mirror images of one part's samples, if the integral does not reach them."""
+        region, workers = cast(SummedRegion, estimate.parts[index].region), self._workers
+        samples = estimate.draws(index).z[resampled(estimate.ln_weights[index], _TRIAL_DRAWS)]
+        core, loose = np.hsplit(samples, [region.chart.dimension])
+        images = np.hstack([core, self._space.mirrored(loose)])
+        images = images[np.isfinite(images).all(axis=1)]
+        if len(images) < _TRIAL_DRAWS / 4:
+            return []
+        draws = workers.evaluated(region.evaluate, images, region.cost)
+        if np.mean(_ln_single_shares(draws, estimate) > log(UNCOVERED)) < _MISSED_IMAGES:
+            return []
+        return self._probed_from(region, Proposal.of(fitted(images, np.zeros(len(images))).with_tails()), estimate)
 
     def _at_maxima(
         self, maxima: Candidates, start: Callable[[SummedRegion], Proposal], estimate: Estimate
