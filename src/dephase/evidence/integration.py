@@ -29,7 +29,7 @@ UNCOVERED = 0.02
 _BUDGET, _FAINT_BUDGET = 60.0, 4.0
 #: The same seconds, after which an integral that is still below what its caller cares about is given up.
 _TRIAL_BUDGET = 8.0
-#: An integral with fewer effective samples than this is refused. A faint posterior is mostly the prior, and needs few.
+#: An integral that ends with fewer effective samples is refused. A faint posterior is mostly the prior, and needs few.
 _FEWEST_SAMPLES, _FEWEST_FAINT_SAMPLES = 100, 20
 #: Draws: of a first round, of the largest, and of each part in any round, while it is young and later.
 _FIRST_ROUND, _LARGEST_ROUND, _YOUNG_PART, _OLD_PART = 2048, 2**16, 256, 32
@@ -110,9 +110,10 @@ def integrated(
                         f"(ln Z is about {estimate.ln_value:.0f}). Narrow the prior"
                     )
                 return replace(estimate, parts=parts, comparisons=comparisons)
+        # Once the budget is spent, a round only has to replace what a refinement of the likelihood has cost.
         needed = (
             (1.05 if efficiency < 1.2 * previous or efficiency > 0.5 else 0.7)
-            * (wanted - found * bool(estimate.rounds))
+            * ((found if exhausted else wanted) - found * bool(estimate.rounds))
             / max(efficiency, 1e-9)
         )
         limit = size * (4 if efficiency > 0.1 else 1 if efficiency > 2 * previous else 2)
