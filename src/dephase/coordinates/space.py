@@ -109,7 +109,7 @@ class Space:
             prior, column = self.prior.distributions[name], self.loose.index(name)
             value, low = from_quantile(prior, z[:, column])[0], prior.minimum
             image = pi - value if name == "theta_jn" else low + (value - low + pi) % (2 * pi)
-            z[:, column] = np.where((low < image) & (image < prior.maximum), normal_quantile(prior.cdf(image)), np.nan)
+            z[:, column] = np.where((low < image) & (image < prior.maximum), to_quantile(prior, image)[0], np.nan)
         return z
 
     def with_calibration(self, source: Source, count: int, rng: np.random.Generator) -> dict[str, Array]:

@@ -109,6 +109,7 @@ class Estimate:
         if not self.dropped or not np.isfinite(self.ln_value):
             return 0.0
         counts, ln_values = np.transpose(self.dropped[::-1])
+        # The tallies lack the comparisons' offsets, so they are compared with a ln Z that lacks them too.
         ln_ratios = np.minimum(ln_values - Estimate(self.parts, self.rounds).ln_value, _LARGEST_LN_RATIO)
         excess = np.cumsum(counts * np.expm1(ln_ratios)).max(initial=0)
         return float(np.log1p(excess / (counts.sum() + self.count)))

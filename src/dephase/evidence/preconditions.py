@@ -97,9 +97,7 @@ def check_length(model: Model, data: Data, sources: Source) -> None:
     if not data.is_recorded:
         return
     lost, span, flat = np.zeros(()), [0.0, 0.0], [-np.inf, np.inf]
-    excess = np.zeros(
-        ()
-    )  # ln L of the sources over that of the same without what comes long before or after the trigger
+    excess = np.zeros(())  # ln L of the sources over that of the same without their parts far from the trigger
     for each, strain in zip(data.observations, signal(model, data, sources), strict=True):
         assert each.segment is not None
         times = model.time(sources, each.frequencies)
