@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from dephase.arrays import Array
+from dephase.coordinates.azimuths import Azimuths
 from dephase.data.observation import Data
 from dephase.likelihood.extrinsic import ExtrinsicPrior
 from dephase.model import Model
@@ -26,7 +27,7 @@ class Space:
     which include any deviation that enters as a higher power. Each has a distribution here that spans its values.
     A deviation that grows with distance holds the value that would give
     its effect at the fiducial distance. The ``loose`` parameters, such as the spins' azimuths, get their prior's
-    quantile. theta_jn is among them if ``with_inclination``.
+    quantile, which for an azimuth is turned as ``Azimuths`` says. theta_jn is among them if ``with_inclination``.
     """
 
     def __init__(self, model: Model, data: Data, prior: Prior, with_inclination: bool) -> None:
@@ -52,6 +53,7 @@ class Space:
         tied = {f"tilt_{body}" for body in "12" if f"chi_{body}" in self.spins}
         tied |= {f"a_{body}" for body in "12" if f"chi_{body}" in self.spins and f"tilt_{body}" not in free}
         self.loose = [name for name in own if name in free and name not in (*tied, *self.linear, *self.shapes)]
+        self._azimuths = Azimuths(model, data, prior)
 
     @property
     def core(self) -> dict[str, Distribution]:
@@ -82,7 +84,10 @@ class Space:
                     ln_density += free[size].ln_density(source[size]) + np.log(source[size] * np.log(most / least))
                 source[tilt] = np.arccos(np.clip(chi / source[size], -1 + 1e-15, 1 - 1e-15))
                 ln_density += free[tilt].ln_density(source[tilt]) - np.log(source[size] * np.sin(source[tilt]))
-        return source | {name: free[name].quantile(unit) for name, unit in units.items()}, ln_density
+        source |= {name: free[name].quantile(unit) for name, unit in units.items()}
+        for name in self._azimuths.names:
+            source[name] = free[name].quantile((units[name] - self._azimuths.advance(name, source)) % 1)
+        return source, ln_density
 
     def loose_coordinates(self, source: Source) -> np.ndarray:
         """The z at which ``completed`` gives one source its loose parameters; NaN for any that the source lacks."""
@@ -94,6 +99,8 @@ class Space:
             elif name in ("a_1", "a_2") and chi in self.spins:
                 least, most = _magnitudes(free[name], source[chi])
                 units.append(np.log(np.maximum(value, least) / least) / (np.log(most / least) + 1e-12))
+            elif name in self._azimuths.names:
+                units.append((free[name].cdf(value) + self._azimuths.advance(name, source)) % 1)
             else:
                 units.append(free[name].cdf(value))
         return normal_quantile(np.clip(units, 0.01, 0.99))

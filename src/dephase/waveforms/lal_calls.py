@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from math import pi, sqrt
@@ -115,6 +116,23 @@ def continuous_phase(call: Call, rows: np.ndarray, keyed: Mapping[str, np.ndarra
         # LAL's bare phase counts the tides twice, which is tens of radians at the merger of two large stars.
         phase += _tidal_phase(version, rows, keyed, f)
     return np.take_along_axis(phase, last, axis=1)
+
+
+def precession_angles(rows: np.ndarray, f: np.ndarray) -> np.ndarray:
+    """α(f) - α(reference) in radians, with one f in Hz for each row, from IMRPhenomXP's multiple-scale analysis (MSA).
+
+    α is the azimuth of the orbital angular momentum about the total. The result is 0 where that analysis breaks down.
+    """
+    import lal
+
+    library, sequence, result = lalsimulation(), lal.CreateREAL8Sequence(2), np.zeros(len(rows))
+    for index, (mass_1, mass_2, *angles, reference) in enumerate(rows.tolist()):
+        masses, sequence.data = (mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI), [reference, f[index]]
+        with suppress(RuntimeError):
+            iota, *spins = _cartesian(library, angles, masses, reference, 0.0)
+            alpha = library.SimIMRPhenomXPMSAAngles(sequence, *masses, *spins, iota, reference, 2, None)[0].data
+            result[index] = alpha[1] - alpha[0]
+    return np.nan_to_num(result, posinf=0, neginf=0)
 
 
 def _tidal_phase(version: str, rows: np.ndarray, keyed: Mapping[str, np.ndarray], f: np.ndarray) -> np.ndarray:

@@ -131,8 +131,26 @@ class LALWaveform:
         """theta_jn and ``PRECESSING_SPINS`` of one source given by its masses, phase, iota and spin_1x to spin_2z."""
         spins = [values.get(f"spin_{body}{axis}", 0.0) for body in "12" for axis in "xyz"]
         masses = values["mass_1"], values["mass_2"]
-        angles = lalsimulation_angles(values["iota"], spins, masses, self._reference(sum(masses)), values["phase"])
+        angles = lalsimulation_angles(values["iota"], spins, masses, self.reference_at(sum(masses)), values["phase"])
         return dict(zip(lal_calls.COLUMNS[2:9], angles, strict=True))
+
+    def reference_at(self, total_mass: Array) -> Array:
+        """The frequency in Hz at which the spins of a binary of this many solar masses are given."""
+        return np.minimum(self.reference_frequency, _LATEST_REFERENCE / (total_mass * SOLAR_MASS))
+
+    @property
+    def has_msa_angles(self) -> bool:
+        """Whether the model precesses, and nearly as ``precession`` says."""
+        return self.name.startswith("IMRPhenomX") and "a_1" in self.parameters
+
+    def precession(self, source: Source, f: Array) -> np.ndarray:
+        """The radians by which the orbit precesses from the reference frequency to each source's own f, in Hz."""
+        # The view does not change that angle. It is held fixed so that not even rounding depends on it.
+        spins = {name: source[name] for name in PRECESSING_SPINS if name in source}
+        columns = self._columns(source) | spins | {"theta_jn": 1.0, "phi_jl": 0.0}
+        *table, f = np.broadcast_arrays(*(columns.get(name, 0.0) for name in lal_calls.COLUMNS), f)
+        rows = np.stack([column.ravel() for column in table], axis=1)
+        return lal_calls.precession_angles(rows, f.ravel()).reshape(f.shape)
 
     @property
     def _dominant(self) -> Call:
@@ -140,9 +158,6 @@ class LALWaveform:
         _, underscore, tides = self.name.partition("_")
         shared = tuple(option for option in self.options if option[0].lower().startswith("nongr"))
         return Call(f"IMRPhenomXAS{underscore}{tides}", self.options if self.factorises else shared)
-
-    def _reference(self, total_mass: Array) -> Array:
-        return np.minimum(self.reference_frequency, _LATEST_REFERENCE / (total_mass * SOLAR_MASS))
 
     def _approximate(self, terms: Any, amplitude: bool = False) -> Any:
         return self.approximation.terms(terms["source"], terms["changes"], amplitude)
@@ -193,21 +208,26 @@ class LALWaveform:
         slow, place = split * np.exp(1j * before)[..., None, :], (f - grid[0]) / (grid[1] - grid[0])
         return _cubic(slow, place) * np.exp(-1j * after)[..., None, :]
 
-    def _computed(self, function: Any, calls: Any, terms: Any, f: np.ndarray, aligned: bool) -> np.ndarray:
-        """``function`` of ``lal_calls`` for sources of any shape. ``aligned`` makes them face-on and aligned."""
-        source = terms["source"]
+    def _columns(self, source: Source) -> dict[str, Array]:
+        """Those of ``lal_calls.COLUMNS`` that are not zero when the spins are taken to be aligned."""
         masses = [source["chirp_mass"] * per_chirp(name, source["mass_ratio"]) for name in ("mass_1", "mass_2")]
-        columns = {"mass_1": masses[0], "mass_2": masses[1], "reference_frequency": self._reference(sum(masses))}
+        columns = {"mass_1": masses[0], "mass_2": masses[1], "reference_frequency": self.reference_at(sum(masses))}
         for body in "12":
             chi = source[f"chi_{body}"]
             columns |= {f"a_{body}": np.abs(chi), f"tilt_{body}": np.where(chi < 0, pi, 0.0)}
+        return columns
+
+    def _computed(self, function: Any, calls: Any, terms: Any, f: np.ndarray, aligned: bool) -> np.ndarray:
+        """``function`` of ``lal_calls`` for sources of any shape. ``aligned`` makes them face-on and aligned."""
+        source = terms["source"]
+        columns = self._columns(source)
         if not aligned:
             columns |= {name: source[name] for name in ("theta_jn", *PRECESSING_SPINS) if name in source}
         keyed = {**terms["changes"].coefficients, **{name: source[name] for name in TIDES if name in self.parameters}}
         table = np.broadcast_arrays(*(columns.get(name, 0.0) for name in lal_calls.COLUMNS), *keyed.values())
         shape, rows = table[0].shape, np.stack([column.ravel() for column in table], axis=1)
         # A source that merges below the band has no signal in it. A first frequency below its merger tells LAL so.
-        lowest = _CUTOFF / 2 / (np.max(sum(masses)) * SOLAR_MASS)
+        lowest = _CUTOFF / 2 / (np.max(columns["mass_1"] + columns["mass_2"]) * SOLAR_MASS)
         # Models that integrate their precession need the reference frequency within the frequencies asked for.
         lowest = min(lowest, self.reference_frequency) if self.name in _INTEGRATED else lowest
         before = [lowest] * int(f[0] >= lowest)
