@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import dephase as dp
+from dephase.coordinates.cube import Cube
 from dephase.coordinates.space import Space
 from dephase.evidence.inference import infer
 from dephase.evidence.preconditions import checked_prior
 from dephase.evidence.probes import Probes
 from dephase.evidence.summed_region import SummedRegion
 from dephase.samplers.mixture import Mixture
+from dephase.samplers.weights import normalised
 
 PRIOR = {
     "chirp_mass": "Uniform(30, 50)",
@@ -46,6 +48,17 @@ def test_lal_gives_an_image_the_opposite_cross_polarisation(phi_jl):
 def test_an_image_outside_the_prior_is_marked():
     space = space_of(theta_jn="Sine(0, 1.5)")
     assert np.isnan(space.mirrored(np.zeros((1, len(space.loose))))).any()
+
+
+@pytest.mark.parametrize(("own", "enlarged"), [(0.5, 0.5), (0.1, 1 / 6), (0.0, 0.0)])
+def test_images_add_to_a_side_no_more_than_it_has(own, enlarged):
+    """Each side gains images that weigh as much as the lighter side, so a handedness that is ruled out stays so."""
+    space = space_of()
+    region = SummedRegion(space, Cube(space), None, None)
+    z = np.abs(np.random.default_rng(0).standard_normal((200, len(region.coordinates))))
+    z[: int(200 * own), -1] *= -1
+    points, ln_weights = region._with_images(z, np.zeros(200))
+    assert normalised(ln_weights) @ (points[:, -1] < 0) == pytest.approx(enlarged)
 
 
 def test_a_mirror_image_that_the_proposals_lack_is_found(monkeypatch):

@@ -16,11 +16,11 @@ from dephase.evidence.draws import Draws, Part, Workers
 from dephase.evidence.estimate import Estimate
 from dephase.likelihood.refinement import Comparison
 from dephase.samplers.annealing import anneal
-from dephase.samplers.importance import Proposal
+from dephase.samplers.importance import SINGLE_FIT, Ensemble, Proposal
 from dephase.samplers.lattice import shifted_lattice
 from dephase.samplers.mixture import Mixture, fitted
 from dephase.samplers.truncated import truncated_normal
-from dephase.samplers.weights import normalised
+from dephase.samplers.weights import clipped, effective_size, normalised
 
 START = Proposal.of(Mixture.concentric(np.ones((1, 3))))
 
@@ -47,6 +47,7 @@ class Toy:
 
     target: Any
     broad, is_bulk, cost, likelihood = START.broad, False, 1.0, None
+    ensemble = SINGLE_FIT
 
     def evaluate(self, z, rng):
         return Draws(z, {"y": z[:, 1]}, self.target(z), np.zeros(len(z)), np.zeros(len(z)))
@@ -90,6 +91,34 @@ def test_nested_sampling_gives_two_modes_their_shares():
     draws, ln_weights = nested._sampled(Toy(two_modes), np.ones(3), 2000, workers(0))
     assert np.logaddexp.reduce(ln_weights) == pytest.approx(3, abs=0.06)
     assert normalised(ln_weights) @ (draws.source["y"] < -0.5) == pytest.approx(0.8, abs=0.03)
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0.1, 30), st.integers(2, 200))
+def test_clipping_lowers_no_more_weights_than_the_effective_size_needs(seed, spread, size):
+    ln_weights = spread * np.random.default_rng(seed).standard_normal(500)
+    found = clipped(ln_weights, size)
+    lowered = ln_weights[found < ln_weights]
+    assert effective_size(found) >= size and np.array_equal(found, np.minimum(ln_weights, found.max()))
+    assert not len(lowered) or effective_size(np.minimum(ln_weights, lowered.min())) < size
+
+
+def test_an_ensemble_is_a_density_nearer_its_target_than_one_fit():
+    def sample(seed):
+        x = np.random.default_rng(seed).standard_normal((1000, 3)) * [0.4, 0.02, 0.1]
+        return x + np.outer(x[:, 0] ** 2, [0, 1, 0])
+
+    one, four = (START.refitted(sample(0), np.zeros(1000), ensemble=Ensemble(size)) for size in (1, 4))
+    assert four.ln_density(sample(1)).mean() > one.ln_density(sample(1)).mean() + 0.02
+    ln_weights = four.draw(banana, np.random.default_rng(2).random, 8000)[2]
+    assert np.exp(ln_weights - 3).mean() == pytest.approx(1, abs=0.03)
+
+
+def test_annealing_with_an_ensemble_keeps_both_modes_in_proportion():
+    rng = np.random.default_rng(0)
+    proposal = anneal(two_modes, START, rng.random, 4096, ensemble=Ensemble(2)).proposal
+    x, _, ln_weights = proposal.draw(two_modes, rng.random, 4000)
+    assert np.exp(ln_weights - 3).mean() == pytest.approx(1, abs=0.05)
+    assert normalised(ln_weights) @ (x[:, 1] < -0.5) == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_plateau():

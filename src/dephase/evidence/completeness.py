@@ -30,6 +30,8 @@ _OUTLYING = 0.15  # of a round's weight, in one draw
 #: Samples of another hypothesis to which a proposal is fitted, draws on which it is tried, and their share that must be
 #: effective.
 _INHERITED, _TRIAL, _WORTH_INHERITING = 1200, 400, 0.03
+#: Draws in a round of the first annealing. An ensemble is fitted to two rounds at once, so each needs fewer.
+_ANNEALED, _ANNEALED_IN_PAIRS = 1024, 640
 _MOST_PARTS, _MOST_AT_ONCE = 48, 8
 #: A bank's statistic is at least this share of the exact one, since its times and frequencies are coarse.
 _BANK_ACCURACY = 0.7
@@ -97,7 +99,8 @@ class PeakExplorer:
         region = cast(SummedRegion, self._peak(int(self._waiting.ln_mass.argmax())).region)
         if part := self._earlier and _inherited(region, self._earlier, self._workers):
             return [part]
-        return [region.annealed(Proposal.of(*region.broad), min(1024, int(2 * self._goal)), self._workers)]
+        count = min(_ANNEALED if region.ensemble.size == 1 else _ANNEALED_IN_PAIRS, int(2 * self._goal))
+        return [region.annealed(Proposal.of(*region.broad), count, self._workers)]
 
     def further_parts(self, estimate: Estimate) -> list[Part]:
         has_bulk = any(part.region.is_bulk for part in estimate.parts)
@@ -246,7 +249,7 @@ def _inherited(region: SummedRegion, earlier: Estimate, workers: Workers) -> Par
     rows = resampled(earlier.ln_weights[index], _INHERITED)
     columns = dict(zip(other.coordinates, earlier.draws(index).z[rows].T, strict=True))
     z = np.transpose([columns.get(name, workers.rng.standard_normal(len(rows))) for name in region.coordinates])
-    proposal = Proposal.of(*region.broad).refitted(z, np.zeros(len(z)))
+    proposal = Proposal.of(*region.broad).refitted(z, np.zeros(len(z)), ensemble=region.ensemble)
     draws = workers.evaluated(region.evaluate, proposal.points(workers.uniforms, _TRIAL), region.cost)
     ln_weights = draws.ln_density - proposal.ln_density(draws.z) - np.log(_TRIAL)
     if not np.isfinite(ln_weights).any() or effective_size(ln_weights) < _WORTH_INHERITING * _TRIAL:

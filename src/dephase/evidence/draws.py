@@ -9,7 +9,7 @@ import numpy as np
 
 from dephase.data.signal import count_of, joined, take
 from dephase.likelihood.refinement import FastLikelihood
-from dephase.samplers.importance import Progress, Proposal
+from dephase.samplers.importance import Ensemble, Progress, Proposal, Weighted
 from dephase.samplers.lattice import shifted_lattice
 from dephase.samplers.mixture import Mixture
 
@@ -69,6 +69,10 @@ class Region(Protocol):
     def cost(self) -> float:
         """Roughly the microseconds of one core that a draw takes."""
 
+    @property
+    def ensemble(self) -> Ensemble:
+        """The fits that its proposals are worth."""
+
     def evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Draws:
         """At coordinates of shape (n, d)."""
 
@@ -92,7 +96,7 @@ class Part:
 
     region: Region
     proposal: Proposal
-    history: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    history: tuple[Weighted, ...] = ()
 
 
 @dataclass(eq=False)

@@ -204,9 +204,8 @@ def _adapted(parts: Sequence[Part], latest: Round, refit: bool, may_grow: bool) 
             history = (*part.history[1 - _REMEMBERED_ROUNDS :], (draws.z, ln_weights))
             # A part that has had its rounds and holds next to nothing is left as it is.
             worth = total > totals.max() - 7 or len(part.history) < _YOUTH
-            part = Part(
-                region, part.proposal.improved(history) if (refit or wider) and worth else part.proposal, history
-            )
+            proposal = part.proposal.improved(history, region.ensemble) if (refit or wider) and worth else part.proposal
+            part = Part(region, proposal, history)
             grown |= wider
         adapted.append(part)
     return adapted, grown

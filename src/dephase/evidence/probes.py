@@ -77,9 +77,7 @@ class Probes:
     def _at_mirror_image(self, estimate: Estimate, index: int) -> list[Part]:
         """A probe from the mirror images of one part's samples, if the integral does not reach them."""
         region, workers = cast(SummedRegion, estimate.parts[index].region), self._workers
-        samples = estimate.draws(index).z[resampled(estimate.ln_weights[index], _TRIAL_DRAWS)]
-        core, loose = np.hsplit(samples, [region.chart.dimension])
-        images = np.hstack([core, self._space.mirrored(loose)])
+        images = region.mirrored(estimate.draws(index).z[resampled(estimate.ln_weights[index], _TRIAL_DRAWS)])
         images = images[np.isfinite(images).all(axis=1)]
         if len(images) < _TRIAL_DRAWS / 4:
             return []

@@ -14,7 +14,7 @@ from dephase.evidence.draws import Draws
 from dephase.likelihood.compressed import CompressedLikelihood
 from dephase.likelihood.marginalisation import best_phase, placed
 from dephase.likelihood.reference import Reference
-from dephase.samplers.importance import Proposal
+from dephase.samplers.importance import SINGLE_FIT, Ensemble, Proposal
 from dephase.samplers.mixture import Mixture
 from dephase.waveforms.harmonics import Source
 
@@ -80,6 +80,10 @@ class SampledRegion:
         waveform, nodes = self.space.model.waveform, len(self.likelihood.panels.frequencies)
         cheap = waveform.traceable or self.likelihood.expansion is not None
         return 12 + nodes * len(waveform.orders) * (0.1 if cheap else 0.3 + ("a_1" in waveform.parameters))
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return SINGLE_FIT
 
     def on(self, likelihood: CompressedLikelihood) -> SampledRegion:
         return replace(self, likelihood=likelihood)

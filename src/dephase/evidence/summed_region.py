@@ -21,7 +21,7 @@ from dephase.likelihood.reference import Reference
 from dephase.likelihood.series import SeriesLikelihood, Window, channel_positions, sampling_error, sites_of
 from dephase.model import Model
 from dephase.samplers.annealing import anneal
-from dephase.samplers.importance import Proposal
+from dephase.samplers.importance import SINGLE_FIT, Ensemble, Proposal, Weighted
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.weights import normalised, resampled, tempered
 from dephase.waveforms.harmonics import Source
@@ -40,6 +40,8 @@ _SPILLED = 0.003
 _NEAR_THE_LIMIT = 0.1  # times the error that counts as covered, which is three quarters of the way there in phase
 _FURTHER = 1.5  # times the phase of those sources, which the panels then follow
 _MOST_PICKS = 256
+#: With precession or higher harmonics, a proposal has one fit for each so many microseconds that a draw costs.
+_COST_OF_FIT, _MOST_FITS = 100.0, 4
 _TUNED_ON = 60  # of the best draws of each round of annealing, from which the sum over the sky learns
 
 
@@ -113,6 +115,12 @@ class SummedRegion:
     def cost(self) -> float:
         return self._template_cost + self.score.draws * self._draw_cost + self.score.picks * self._pick_cost
 
+    @property
+    def ensemble(self) -> Ensemble:
+        if self.space.model.factorises:
+            return SINGLE_FIT
+        return Ensemble(int(np.clip(self.cost / _COST_OF_FIT, 1, _MOST_FITS)), self._with_images)
+
     def on(self, likelihood: SeriesLikelihood) -> SummedRegion:
         return replace(self, likelihood=likelihood)
 
@@ -173,7 +181,7 @@ class SummedRegion:
                 region = region.adapted(draws, tempered(draws.ln_density, _TUNED_ON), may_grow=False)[0]
             return draws.ln_density
 
-        blocks = anneal(target, start, workers.uniforms, count).proposal.blocks
+        blocks = anneal(target, start, workers.uniforms, count, ensemble=self.ensemble).proposal.blocks
         return Part(region, Proposal(blocks, self.broad))
 
     def covers(self, coarse_phase: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
@@ -209,6 +217,23 @@ class SummedRegion:
             likelihood = replace(likelihood, panels=likelihood.panels.split(np.maximum(pieces, 1)))
         grown = len(likelihood.panels) > len(self.likelihood.panels) or likelihood.windows != self.likelihood.windows
         return (region.on(likelihood), True) if grown else (region, False)
+
+    def mirrored(self, z: np.ndarray) -> np.ndarray:
+        """The coordinates of the mirror images of sources; NaN outside the prior. See ``Space.mirrored``."""
+        core, loose = np.hsplit(z, [self.chart.dimension])
+        return np.hstack([core, self.space.mirrored(loose)])
+
+    def _with_images(self, z: np.ndarray, ln_weights: np.ndarray) -> Weighted:
+        """A sample of the posterior together with its mirror image, which has nearly the same shape."""
+        if "theta_jn" not in self.space.loose:
+            return z, ln_weights
+        images, column = self.mirrored(z), self.coordinates.index("theta_jn")
+        # The detectors may rule out one handedness, so the images on each side weigh no more than its own points do.
+        sides = (images[:, column] < z[:, column]).astype(int)
+        shares = np.bincount(sides, normalised(ln_weights), 2) + 1e-300
+        inside = np.isfinite(images).all(axis=1)
+        ln_images = ln_weights + np.log(shares.min() / shares[sides])
+        return np.vstack([z, images[inside]]), np.concatenate([ln_weights, ln_images[inside]])
 
     def _balanced(self, draws: Draws, weights: np.ndarray) -> CoherentScore:
         """The score with as many draws and picks as pay for themselves.

@@ -95,8 +95,11 @@ def _softened(ln_parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return parts, top + np.log(parts.sum(axis=0, dtype=float))
 
 
-def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Mixture:
-    """Weighted expectation-maximisation, with as many components as the effective sample size can pin down."""
+def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10, variant: int = 0) -> Mixture:
+    """Weighted expectation-maximisation, with as many components as the effective sample size can pin down.
+
+    Each ``variant`` starts from other clusters, and so ends at another of the many fits that are equally good.
+    """
     dimension, size = x.shape[1], effective_size(ln_weights)
     kept, counts = np.unique(resampled(ln_weights, int(2 * size) + 8), return_counts=True)
     x, weights = x[kept], normalised(np.log(counts))
@@ -106,7 +109,7 @@ def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Mixtu
     count = int(np.clip(size / (10 + 0.6 * dimension * (dimension + 3)), 1, _MOST_COMPONENTS))
     # A coordinate with two modes has a low kurtosis.
     structure = np.maximum(np.where(np.arange(dimension) < 2, 1, _TRAILING), 2 * (_BIMODAL - weights @ x**4))
-    products, shares = _products(x), _first_shares(x * structure, weights, count)
+    products, shares = _products(x), _first_shares(x * structure, weights, count, variant)
     for step in range(iterations if count > 1 else 1):
         moments = ((shares * weights) @ products.T).reshape(-1, dimension + 1, dimension + 1)
         masses = moments[:, -1, -1]
@@ -126,13 +129,13 @@ def fitted(x: np.ndarray, ln_weights: np.ndarray, iterations: int = 10) -> Mixtu
     return Mixture(masses / masses.sum(), centre + spread * means, spread[:, None] * factors)
 
 
-def _first_shares(x: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+def _first_shares(x: np.ndarray, weights: np.ndarray, count: int, variant: int) -> np.ndarray:
     """Each point assigned to the nearest of k-means++ seeds, which are picked by a fixed low-discrepancy sequence."""
     nearest, distances = np.zeros(len(x), int), np.full(len(x), 1e30)
     squares = np.sum(x * x, axis=1)
     for index in range(count):
         cumulative = np.cumsum(weights * distances)
-        seed = np.searchsorted(cumulative, (index + 1) * _GOLDEN % 1 * cumulative[-1])
+        seed = np.searchsorted(cumulative, ((index + 1) * _GOLDEN + variant * 2**0.5) % 1 * cumulative[-1])
         trial = np.maximum(squares + squares[seed] - 2 * x @ x[seed], 0)
         nearest[trial < distances] = index
         distances = np.minimum(distances, trial)

@@ -1,5 +1,6 @@
 """Importance weights, given as logarithms."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,6 +33,14 @@ def tempered(ln_weights: np.ndarray, size: float) -> np.ndarray:
         middle = (low + high) / 2
         low, high = (middle, high) if effective_size(np.exp(middle) * ln_weights) >= size else (low, middle)
     return np.exp(low) * ln_weights
+
+
+def clipped(ln_weights: np.ndarray, size: float) -> np.ndarray:
+    """Like ``tempered``, but only the largest weights are lowered, to a common ceiling."""
+    size = min(size, np.isfinite(ln_weights).sum() / 2)
+    ceilings = np.sort(ln_weights)[::-1][: int(size) + 1]
+    enough = bisect_left(ceilings, size, key=lambda ceiling: effective_size(np.minimum(ln_weights, ceiling)))
+    return np.minimum(ln_weights, ceilings[min(enough, len(ceilings) - 1)])
 
 
 def pooled(rounds: Sequence[np.ndarray]) -> np.ndarray:
