@@ -140,7 +140,7 @@ def test_the_cosmology_reaches_injection_recovery_and_result():
     assert scales[0] / scales[1] > 1.2 and right.model["cosmology"]["hubble_constant"] == 50
 
 
-@pytest.mark.parametrize("test", ["generation", "propagation"])
+@pytest.mark.parametrize("test", ["generation", pytest.param("propagation", marks=pytest.mark.slow)])
 def test_lisa_widths_against_a_long_mcmc(test):
     exact = reference("lisa-pca")[test]["gr_injection"]
     result = dp.run(*problem(f"lisa-{test}"), seed=5)

@@ -57,6 +57,7 @@ def test_the_evidence_of_a_glitch_apart_from_the_signal_has_a_closed_form():
     assert (found.nuisance.detector, len(found.nuisance.wavelets)) == ("L1", 1)
 
 
+@pytest.mark.slow
 def test_a_true_deviation_survives_a_glitch_beside_it(monkeypatch):
     module = sys.modules[Vetter.__module__]
     monkeypatch.setattr(module, "further_physics", lambda gr: ())

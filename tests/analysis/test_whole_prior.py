@@ -48,6 +48,7 @@ def test_a_plateau_eight_nats_down_is_counted_by_run_and_forecast(shared):
     )
 
 
+@pytest.mark.slow
 def test_the_evidence_of_gr_does_not_depend_on_the_test(shared):
     path, estimated = shared / "studies/gw150914.toml", ("detectors.H1.asd=", "detectors.L1.asd=")
     others = [ran(path, *estimated, "test.dchi_3=", "test.dchi_0=Uniform(-20, -2)", f"seed={s}") for s in range(2)]
