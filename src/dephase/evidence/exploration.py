@@ -15,7 +15,7 @@ from dephase.likelihood.full import FullLikelihood
 from dephase.likelihood.reference import Reference
 from dephase.likelihood.refinement import refined
 from dephase.samplers.annealing import Annealed, anneal
-from dephase.samplers.importance import Proposal
+from dephase.samplers.importance import Proposal, Weighted
 from dephase.samplers.mixture import Mixture
 from dephase.samplers.weights import effective_size, resampled
 from dephase.waveforms.harmonics import Source
@@ -151,7 +151,7 @@ class Exploration:
 
         The ratio of the harmonics' amplitudes ties the mass ratio to the angles, which separate blocks cannot follow.
         """
-        rounds: list[tuple[np.ndarray, np.ndarray]] = []
+        rounds: list[Weighted] = []
         size = 0.0
         for _ in range(_MOST_JOINT_ROUNDS if region.is_one_block else 0):
             z = proposal.points(self.workers.uniforms, _SKY_POINTS)

@@ -88,8 +88,10 @@ class Proposal:
         least = 30 * points.shape[1]
         sizes = [max(min(least, len(w) / 4), _TEMPERED_SHARE * len(w)) for w in ln_weights]
         # Tempered weights keep a fit near the proposals that drew them. Clipped ones move it further in each round.
-        evened = [tempered, *[clipped] * (ensemble.size - 1)]
-        samples = [(points, pooled(list(map(even, ln_weights, sizes, strict=True)))) for even in evened]
+        samples: list[Weighted] = []
+        for even, fits in ((tempered, 1), (clipped, ensemble.size - 1)):
+            if fits:
+                samples += [(points, pooled(list(map(even, ln_weights, sizes, strict=True))))] * fits
         proposal = self._averaged(samples, 10, ensemble)
         excess = np.concatenate([normalised(w) * np.sqrt(len(w)) for w in ln_weights])
         heaviest = np.argsort(-excess)[: min(np.sum(excess > _OUTSTANDING), _MOST_OUTSTANDING)]
